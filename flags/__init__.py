@@ -1,0 +1,1 @@
+"""Presets, as commented absl flagfiles."""

@@ -1,0 +1,10 @@
+"""Neural architecture search for language tasks."""
+
+import os
+
+__version__ = "0.1.0"
+
+# TensorFlow reads these once, when it is first imported.
+os.environ.setdefault("NO_GCE_CHECK", "true")  # No probe for cloud credentials.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Otherwise off on AMD processors.

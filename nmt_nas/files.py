@@ -1,0 +1,71 @@
+"""Atomic writes, versioned JSON, and folders that belong to one run."""
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from nmt_nas.errors import InputError
+
+_PARTIAL = ".partial"
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which replaces `path` only if the block succeeds."""
+    partial = path.with_name(f".{path.name}{_PARTIAL}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
+    document = {"format_version": version, **content}
+    write_lines(path, [json.dumps(document, indent=2, ensure_ascii=False)])
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """Reads what `write_json` wrote with `version` or an earlier one."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
+        found = int(content["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or nmt-nas did not write it: {error}") from None
+    check_version(path, found, version)
+    return content
+
+
+def check_version(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{path} has format version {found}, and this nmt-nas reads up to {known}. "
+            "Upgrade nmt-nas."
+        )
+
+
+@contextlib.contextmanager
+def claim_folder(folder: Path, marker: str) -> Iterator[None]:
+    """Holds `folder` for one process. It must be new, empty, or ours: holding the file `marker`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another run is using {folder}.") from None
+        others = (path for path in folder.iterdir() if not path.name.startswith("."))
+        if not (folder / marker).exists() and any(others):
+            raise InputError(f"{folder} holds other files and no {marker}. Choose a new folder.")
+        yield
+    finally:
+        os.close(descriptor)

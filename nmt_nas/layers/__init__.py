@@ -1,0 +1,1 @@
+"""Keras layers, and the packed recurrence that trains them."""

@@ -1,0 +1,1 @@
+"""The tensorflow/nmt translation model, with searchable cells and attention."""

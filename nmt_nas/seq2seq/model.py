@@ -1,0 +1,113 @@
+"""The whole translation model: embeddings, encoder, decoder and loss."""
+
+import dataclasses
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from nmt_nas.layers.base import Projection
+from nmt_nas.layers.dropout import Dropout
+from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
+from nmt_nas.layers.packing import Packing
+from nmt_nas.seq2seq.config import ModelConfig
+from nmt_nas.seq2seq.decoder import Decoder, Start
+from nmt_nas.seq2seq.encoder import Encoder
+from nmt_nas.seq2seq.weight_names import layers_by_scope, weight_name
+from nmt_nas.text.batches import Batch
+from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.training.initializers import initial_value
+from nmt_nas.training.trainer import Loss
+
+
+@dataclasses.dataclass(frozen=True)
+class Lexicon:
+    """What the model needs to know of one side's vocabulary."""
+
+    size: int
+    vectors: np.ndarray | None = None  # Pretrained: [size, width].
+
+
+class Seq2Seq(tf.keras.layers.Layer):
+    def __init__(self, config: ModelConfig, source: Lexicon, target: Lexicon) -> None:
+        super().__init__()
+        self.config = config
+        self.target_embedding = _embedding(config, target)
+        self.source_embedding = (
+            self.target_embedding if config.shares_vocab else _embedding(config, source)
+        )
+        self.encoder = (
+            None if config.language_model else Encoder(config, self.source_embedding.width)
+        )
+        memory_width = self.encoder.width if self.encoder else 0
+        self.decoder = Decoder(config, self.target_embedding.width, memory_width)
+        self.output_projection = Projection(config.num_units, target.size)
+
+    def named_weights(self) -> dict[str, tf.Variable]:
+        """The trainable weights, under the names of the tutorial's checkpoints."""
+        return {
+            weight_name(scope, name): variable
+            for scope, layer in layers_by_scope(self).items()
+            for name, variable in layer.named.items()
+        }
+
+    def count_parameters(self) -> int:
+        return sum(math.prod(variable.shape) for variable in self.named_weights().values())
+
+    def initialize(self, seed: int) -> None:
+        """Draws each matrix from (seed, its name), so what two models share starts out equal."""
+        op, weight = self.config.init_op, self.config.init_weight
+        for scope, layer in layers_by_scope(self).items():
+            for name in layer.random_names:
+                variable = layer.named[name]
+                variable.assign(
+                    initial_value(weight_name(scope, name), variable.shape, seed, op, weight)
+                )
+
+    def start(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout | None = None) -> Start:
+        """Encodes ids [batch, source] of at least one token each."""
+        packing = Packing(lengths)
+        encoded, states = None, []
+        if self.encoder:
+            embedded = self.source_embedding(packing.pack(source))
+            encoded, states = self.encoder.encode(embedded, packing, dropout or Dropout())
+        return self.decoder.start(lengths, packing, encoded, states)
+
+    def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
+        """The summed cross-entropy. With a `seed`, dropout is on."""
+        dropout = Dropout() if seed is None else Dropout(self.config.dropout, seed)
+        outputs, packing = self._teacher_force(batch, dropout, "output")
+        entropies = tf.nn.sparse_softmax_cross_entropy_with_logits(
+            packing.pack(batch.target_output), self.output_projection(outputs)
+        )
+        predictions = tf.reduce_sum(batch.target_length)
+        return Loss(
+            total=tf.reduce_sum(entropies),
+            divisor=tf.size(batch.target_length),
+            predictions=predictions,
+            words=predictions + tf.reduce_sum(batch.source_length),
+        )
+
+    def call(self, batch: Batch) -> tf.Tensor:
+        """Teacher-forced logits [batch, target, vocabulary], zero at padding."""
+        outputs, packing = self._teacher_force(batch, Dropout(), "output")
+        return packing.unpack(self.output_projection(outputs))
+
+    def alignments(self, batch: Batch) -> tf.Tensor:
+        """Teacher-forced attention weights [batch, target, source], zero at padding."""
+        alignments, packing = self._teacher_force(batch, Dropout(), "alignment")
+        return packing.unpack(alignments)
+
+    def _teacher_force(
+        self, batch: Batch, dropout: Dropout, field: str
+    ) -> tuple[tf.Tensor, Packing]:
+        start = self.start(batch.source, batch.source_length, dropout)
+        packing = Packing(batch.target_length)
+        embedded = self.target_embedding(packing.pack(batch.target_input))
+        return self.decoder.teacher_force(start, embedded, packing, dropout, field), packing
+
+
+def _embedding(config: ModelConfig, lexicon: Lexicon) -> Embedding | PretrainedEmbedding:
+    if lexicon.vectors is None:
+        return Embedding(lexicon.size, config.num_units)
+    return PretrainedEmbedding(lexicon.vectors, len(SPECIAL_TOKENS))

@@ -1,0 +1,81 @@
+"""Frozen dataclasses whose fields carry their own help text and limits."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from nmt_nas.errors import InputError
+
+Values = Mapping[str, Any]
+
+
+def setting(
+    default: Any,
+    description: str,
+    *,
+    choices: Collection[str] = (),
+    at_least: float | None = None,
+    at_most: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+) -> Any:
+    """A field of a `Config`, from which the flag of the same name is generated."""
+    bounds = {"at least": at_least, "at most": at_most, "above": above, "below": below}
+    metadata = {
+        "help": description,
+        "choices": choices,
+        "bounds": {name: bound for name, bound in bounds.items() if bound is not None},
+    }
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+_HOLDS = {
+    "at least": lambda value, bound: value >= bound,
+    "at most": lambda value, bound: value <= bound,
+    "above": lambda value, bound: value > bound,
+    "below": lambda value, bound: value < bound,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """A group of settings. Names are unique across groups, so one flat mapping holds them all."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value, choices = getattr(self, field.name), field.metadata["choices"]
+            if choices and value not in choices:
+                allowed = ", ".join(choice or "''" for choice in choices)
+                raise InputError(f"--{field.name}={value} is not one of: {allowed}.")
+            if isinstance(value, float) and not math.isfinite(value):
+                raise InputError(f"--{field.name}={value} must be a finite number.")
+            for name, bound in field.metadata["bounds"].items():
+                if not _HOLDS[name](value, bound):
+                    raise InputError(f"--{field.name}={value} must be {name} {bound}.")
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def from_values(cls, values: Values) -> Self:
+        """Takes this group's settings from `values`, and defaults for those that it lacks."""
+        return cls(**{name: values[name] for name in cls.names() if name in values})
+
+    def values(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def require(self, *names: str) -> None:
+        missing = [f"--{name}" for name in names if not getattr(self, name)]
+        if missing:
+            raise InputError(f"Missing {', '.join(missing)}.")
+
+
+def describe_changes(saved: Values, wanted: Values) -> dict[str, str]:
+    """Each setting that differs, with a phrase that says how."""
+    return {
+        name: f"--{name}={value} (saved: {saved[name]})"
+        for name, value in wanted.items()
+        if name in saved and saved[name] != value
+    }

@@ -1,0 +1,89 @@
+"""Stack programs (paper 1, section 2.2).
+
+The stack starts as [k, q]. An op that lacks arguments is skipped. The score is the sum, over the
+last axis, of the top of the stack, or of the whole stack if the string ends in `sum`.
+"""
+
+import dataclasses
+import functools
+import re
+from typing import Self
+
+from nmt_nas.errors import InputError
+from nmt_nas.spaces import expression
+from nmt_nas.spaces.expression import Graph, Node
+from nmt_nas.spaces.words import split_words, unexpected
+
+ARITY = {"linear": 1, "sigmoid": 1, "tanh": 1, "relu": 1, "identity": 1, "add": 2, "mul": 2}
+MAX_OPS = 256
+_COPY = re.compile(r"copy(0|[1-9][0-9]{0,2})")
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    ops: tuple[str, ...]
+    sums_stack: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        words = split_words(text)
+        sums_stack = words[-1] == "sum"
+        ops = words[:-1] if sums_stack else words
+        if len(ops) > MAX_OPS:
+            raise InputError(f"The attention program has {len(ops)} ops; the limit is {MAX_OPS}.")
+        for index, op in enumerate(ops):
+            if op not in ARITY and not _COPY.fullmatch(op):
+                allowed = [*ARITY, "copy0", "copy1", "...", "and sum as the last word"]
+                raise unexpected("attention program", words, index, allowed)
+        return cls(tuple(ops), sums_stack)
+
+    def __str__(self) -> str:
+        return ",".join((*self.ops, "sum") if self.sums_stack else self.ops)
+
+    @functools.cached_property
+    def root(self) -> Node:
+        """The value that is summed. A `linear` names its matrix by its position in `ops`."""
+        graph = Graph()
+        stack = [graph.k, graph.q]
+        history = list(stack)
+        for position, op in enumerate(self.ops):
+            if op.startswith("copy"):
+                steps_ago = int(op.removeprefix("copy"))
+                if steps_ago >= len(history):
+                    continue
+                value = history[-1 - steps_ago]
+            elif op == "identity" or len(stack) < ARITY[op]:
+                continue
+            else:
+                arguments = [stack.pop() for _ in range(ARITY[op])][::-1]
+                value = graph.apply(op, *arguments, matrix=position if op == "linear" else None)
+            stack.append(value)
+            history.append(value)
+        root = stack.pop()
+        while self.sums_stack and stack:
+            root = graph.apply("add", stack.pop(), root)
+        return root
+
+    def canonical(self) -> "Program":
+        """The program that writes out this one's expression graph, and nothing else."""
+        uses = expression.postorder([self.root])
+        names = [node.op for node in uses]
+        on_stack = 2 if names[:2] == ["k", "q"] else 1 if names[0] == "q" else 0
+        history: list[Node | str] = ["k", "q"]
+        ops = []
+        for node in uses[on_stack:]:
+            value = node if node.arguments else node.op
+            ops.append(f"copy{history[::-1].index(value)}" if value in history else node.op)
+            history.append(value)
+        return Program(tuple(ops) or ("identity",))
+
+    def formula(self) -> str:
+        return expression.formula(self.root)
+
+    @property
+    def ignores(self) -> str | None:
+        """What the attention weights cannot depend on: "keys", "query", or None."""
+        if "k" not in self.root.inputs:
+            return "keys"
+        # In f(k) + g(q), g shifts every key's score alike, and the softmax cancels it.
+        return "query" if self.root.separable else None

@@ -1,0 +1,132 @@
+"""Tree cells (paper 1, section 2.1; Zoph and Le 2017).
+
+With n leaves, nodes 0 to n-1 are the leaves, node n+k has children 2k and 2k+1, and the last
+node gives h. The string lists each node's op, the inject op, and two node indices.
+"""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+from nmt_nas.errors import InputError
+from nmt_nas.spaces.words import split_words, unexpected
+
+COMBINERS = ("add", "mul")
+ACTIVATIONS = ("identity", "tanh", "sigmoid", "relu")
+LEAF_COUNTS = (2, 4, 8, 16, 32, 64)
+
+NAMED_CELLS = {
+    "nascell": "add_sigmoid,add_relu,add_sigmoid,mul_relu,add_tanh,add_sigmoid,add_tanh,"
+    "add_sigmoid,mul_tanh,add_tanh,mul_tanh,add_sigmoid,mul_identity,add_tanh,mul_tanh,"
+    "add_tanh,12,8",
+    "lstm": "add_sigmoid,add_tanh,add_identity,add_identity,add_identity,add_identity,"
+    "add_identity,add_identity,mul_identity,add_sigmoid,add_identity,add_identity,add_tanh,"
+    "add_sigmoid,mul_identity,mul_identity,12,9",
+}
+
+
+class Op(NamedTuple):
+    combiner: str
+    activation: str
+
+    def __str__(self) -> str:
+        return f"{self.combiner}_{self.activation}"
+
+
+_OPS = {str(op): op for op in (Op(c, a) for c in COMBINERS for a in ACTIVATIONS)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Tree:
+    nodes: tuple[Op, ...]
+    inject: Op
+    cell_node: int  # The new c is this node's value before its activation.
+    inject_node: int  # The old c joins this node's activated value.
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        words = split_words(text)
+        if len(words) == 1 and words[0] in NAMED_CELLS:
+            words = split_words(NAMED_CELLS[words[0]])
+        op_count = len(words) - 2
+        if op_count not in (2 * leaves for leaves in LEAF_COUNTS):
+            allowed = [*_OPS, *NAMED_CELLS] if len(words) == 1 else list(_OPS)
+            for index, word in enumerate(words):
+                if word not in _OPS and not word.isdecimal():
+                    raise unexpected("cell", words, index, allowed)
+            raise InputError(
+                f"Cannot parse the cell: it ends at position {len(words)}. A cell with n leaves "
+                f"has 2n ops ({', '.join(_OPS)}) and then two node indices; n is one of "
+                f"{', '.join(map(str, LEAF_COUNTS))}."
+            )
+        indices = [str(node) for node in range(op_count - 1)]
+        for index, word in enumerate(words):
+            if index < op_count and word not in _OPS:
+                raise unexpected("cell", words, index, _OPS)
+            if index >= op_count and word not in indices:
+                raise unexpected("cell", words, index, [f"a node index from 0 to {indices[-1]}"])
+        *nodes, inject = (_OPS[word] for word in words[:op_count])
+        return cls(tuple(nodes), inject, int(words[-2]), int(words[-1]))
+
+    def __str__(self) -> str:
+        return ",".join(map(str, [*self.nodes, self.inject, self.cell_node, self.inject_node]))
+
+    @property
+    def num_leaves(self) -> int:
+        return (len(self.nodes) + 1) // 2
+
+    def children(self, node: int) -> tuple[int, ...]:
+        rank = node - self.num_leaves
+        return (2 * rank, 2 * rank + 1) if rank >= 0 else ()
+
+    @property
+    def carries_c(self) -> bool:
+        """Whether the new c depends on the old one other than through h."""
+        node = self.inject_node
+        while node < len(self.nodes) - 1:
+            node = self.num_leaves + node // 2
+            if node == self.cell_node:
+                return True
+        return False
+
+    def canonical_order(self) -> list[int]:
+        """For each node of the canonical form, the node of this tree that it is."""
+
+        def shape(node: int) -> tuple[object, ...]:
+            marks = (node == self.cell_node, node == self.inject_node)
+            return (self.nodes[node], marks, sorted(map(shape, self.children(node))))
+
+        order: list[int] = []
+        level = [len(self.nodes) - 1]
+        while level:
+            order = level + order
+            level = [child for node in level for child in sorted(self.children(node), key=shape)]
+        return order
+
+    def canonical(self) -> "Tree":
+        order = self.canonical_order()
+        nodes = tuple(self.nodes[node] for node in order)
+        return Tree(nodes, self.inject, order.index(self.cell_node), order.index(self.inject_node))
+
+    def formula(self) -> str:
+        """Primes mark the new state."""
+        new_c = ""
+
+        def apply(activation: str, operand: str) -> str:
+            return f"({operand})" if activation == "identity" else f"{activation}({operand})"
+
+        def join(op: Op, left: str, right: str) -> str:
+            return f"{left} {'+' if op.combiner == 'add' else '*'} {right}"
+
+        def write(node: int) -> str:
+            nonlocal new_c
+            operands = [write(child) for child in self.children(node)]
+            text = join(self.nodes[node], *(operands or [f"x·W{node}", f"h·U{node}"]))
+            if node == self.cell_node:
+                new_c, text = text, "c'"
+            text = apply(self.nodes[node].activation, text)
+            if node == self.inject_node:
+                text = apply(self.inject.activation, join(self.inject, text, "c"))
+            return text
+
+        new_h = write(len(self.nodes) - 1)
+        return f"c' = {new_c}; h' = {new_h}"

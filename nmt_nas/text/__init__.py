@@ -1,0 +1,1 @@
+"""Lines, vocabularies, subwords, batches and metrics."""

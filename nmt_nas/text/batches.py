@@ -1,0 +1,63 @@
+"""The `tf.data` pipeline of padded batches."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from nmt_nas.text.config import BatchConfig
+from nmt_nas.text.corpus import BatchOrder, Corpus
+
+
+class Batch(NamedTuple):
+    """Padded with each side's end marker."""
+
+    source: tf.Tensor  # [batch, source]
+    source_length: tf.Tensor  # [batch]
+    target_input: tf.Tensor  # [batch, target]: the start marker, then the tokens.
+    target_output: tf.Tensor  # [batch, target]: the tokens, then the end marker.
+    target_length: tf.Tensor  # [batch]: the tokens and one marker.
+
+
+BATCH_SPEC = Batch(*(tf.TensorSpec([None] * rank, tf.int32) for rank in (2, 1, 2, 2, 1)))
+
+
+def make_batch(corpus: Corpus, rows: np.ndarray) -> Batch:
+    vocabulary = corpus.target_vocabulary
+    target_output = corpus.target.padded(rows, vocabulary.eos_id, extra=1)
+    return Batch(
+        source=corpus.source.padded(rows, corpus.source_vocabulary.eos_id),
+        source_length=corpus.source.lengths[rows],
+        target_input=np.insert(target_output[:, :-1], 0, vocabulary.sos_id, axis=1),
+        target_output=target_output,
+        target_length=corpus.target.lengths[rows] + 1,
+    )
+
+
+def training_batches(corpus: Corpus, config: BatchConfig, seed: int, start: int) -> tf.data.Dataset:
+    """The endless batches that follow `start` steps."""
+    order = BatchOrder(corpus, config, seed)
+    return _pipeline(corpus, order.rows, tf.data.Dataset.counter(start))
+
+
+def evaluation_batches(corpus: Corpus, batch_size: int) -> tf.data.Dataset:
+    """Every pair once, sorted by length."""
+    by_length = np.argsort(corpus.target.lengths, kind="stable")
+    starts = tf.data.Dataset.range(0, len(corpus), batch_size)
+    return _pipeline(corpus, lambda start: by_length[start : start + batch_size], starts)
+
+
+def _pipeline(
+    corpus: Corpus, rows_of: Callable[[int], np.ndarray], indices: tf.data.Dataset
+) -> tf.data.Dataset:
+    @tf.autograph.experimental.do_not_convert
+    def load(index: tf.Tensor) -> Batch:
+        arrays = tf.numpy_function(
+            lambda index: make_batch(corpus, rows_of(int(index))),
+            [index],
+            [tf.int32] * len(BATCH_SPEC),
+        )
+        return Batch(*map(tf.ensure_shape, arrays, (spec.shape for spec in BATCH_SPEC)))
+
+    return indices.map(load).prefetch(2)

@@ -1,0 +1,28 @@
+"""Settings for tokenising and batching. Imports no TensorFlow."""
+
+import dataclasses
+
+from nmt_nas.settings import Config, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class TextConfig(Config):
+    """Text"""
+
+    src: str = setting("", "Source language code, which is also its files' suffix.")
+    tgt: str = setting("", "Target language code, which is also its files' suffix.")
+    tokenized: bool = setting(False, "The text is already split into words by spaces.")
+    lowercase: bool = setting(False, "Lower-case all text.")
+    subword_option: str = setting(
+        "", "Subwords: none, BPE or SentencePiece.", choices=("", "bpe", "spm")
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchConfig(Config):
+    """Batches"""
+
+    batch_size: int = setting(128, "Sentence pairs in a batch.", at_least=1)
+    src_max_len: int = setting(50, "Cut longer training sources; 0 cuts none.", at_least=0)
+    tgt_max_len: int = setting(50, "Cut longer training targets; 0 cuts none.", at_least=0)
+    num_buckets: int = setting(5, "Length buckets, to batch like with like.", at_least=1)

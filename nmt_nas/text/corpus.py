@@ -1,0 +1,91 @@
+"""A parallel corpus as ids, and the order in which training reads it."""
+
+import array
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from nmt_nas.text.config import BatchConfig
+from nmt_nas.text.lines import split_tokens
+from nmt_nas.text.vocabulary import Vocabulary
+
+
+class Sentences:
+    """Id sequences in one flat array: four bytes a token."""
+
+    def __init__(self, ids: Sequence[int], lengths: Sequence[int]) -> None:
+        self._ids = np.asarray(ids, np.int32)
+        self.lengths = np.asarray(lengths, np.int32)
+        self._starts = np.cumsum(self.lengths, dtype=np.int64) - self.lengths
+
+    def padded(self, rows: np.ndarray, padding: int, extra: int = 0) -> np.ndarray:
+        """[rows, longest + extra]."""
+        lengths = self.lengths[rows, None]
+        columns = np.arange(lengths.max() + extra)
+        ids = self._ids.take(self._starts[rows, None] + columns, mode="clip")
+        return np.where(columns < lengths, ids, np.int32(padding))
+
+
+class Corpus:
+    """Pairs with an empty side are dropped; long sides are cut, not dropped. A limit of 0 is none."""
+
+    def __init__(
+        self,
+        pairs: Iterable[tuple[str, str]],
+        vocabularies: Sequence[Vocabulary],
+        limits: tuple[int, int] = (0, 0),
+    ) -> None:
+        self.source_vocabulary, self.target_vocabulary = vocabularies
+        ids, lengths = ([array.array("i"), array.array("i")] for _ in range(2))
+        for pair in pairs:
+            sides = [split_tokens(line) for line in pair]
+            for side, tokens in enumerate(sides if all(sides) else ()):
+                encoded = vocabularies[side].encode(tokens[: limits[side] or None])
+                ids[side].extend(encoded)
+                lengths[side].append(len(encoded))
+        self.source, self.target = map(Sentences, ids, lengths)
+
+    def __len__(self) -> int:
+        return len(self.source.lengths)
+
+
+def bucket_of(
+    source_lengths: np.ndarray, target_lengths: np.ndarray, config: BatchConfig
+) -> np.ndarray:
+    """The tutorial's rule, which has `num_buckets` + 1 buckets and counts the end marker."""
+    if config.num_buckets == 1:
+        return np.zeros_like(source_lengths)
+    width = math.ceil(config.src_max_len / config.num_buckets) or 10
+    return np.minimum(config.num_buckets, np.maximum(source_lengths, target_lengths + 1) // width)
+
+
+class BatchOrder:
+    """The rows of each step's batch, as a function of (seed, step).
+
+    Each epoch shuffles the pairs and deals them into buckets. A bucket gives a batch when it
+    fills, and the remainders follow at the end, so every epoch has the same number of batches.
+    """
+
+    def __init__(self, corpus: Corpus, config: BatchConfig, seed: int) -> None:
+        self._buckets = bucket_of(corpus.source.lengths, corpus.target.lengths, config)
+        self._batch_size, self._seed = config.batch_size, seed
+        self._epoch, self._batches = 0, self._plan(0)
+        self.steps_per_epoch = len(self._batches)
+
+    def rows(self, step: int) -> np.ndarray:
+        epoch, index = divmod(step, self.steps_per_epoch)
+        if epoch != self._epoch:
+            self._epoch, self._batches = epoch, self._plan(epoch)
+        return self._batches[index]
+
+    def _plan(self, epoch: int) -> list[np.ndarray]:
+        size = self._batch_size
+        shuffled = np.random.default_rng([self._seed, epoch]).permutation(len(self._buckets))
+        buckets = self._buckets[shuffled]
+        batches = []  # Of positions in `shuffled`.
+        for bucket in np.unique(buckets):
+            positions = np.flatnonzero(buckets == bucket)
+            batches += np.split(positions, range(size, len(positions), size))
+        batches.sort(key=lambda positions: (len(positions) < size, positions[-1]))
+        return [shuffled[positions] for positions in batches]

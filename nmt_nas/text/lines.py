@@ -1,0 +1,59 @@
+"""The one way to read text: UTF-8 lines that end at a newline and nowhere else."""
+
+import gzip
+import itertools
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from nmt_nas.errors import InputError
+
+
+def decode_lines(stream: Iterable[bytes], name: object) -> Iterator[str]:
+    for number, line in enumerate(stream, start=1):
+        try:
+            yield line.decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise InputError(f"{name}, line {number}: not UTF-8. Save the file as UTF-8.") from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """A name that ends in .gz is decompressed."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
+            yield from decode_lines(stream, path)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
+
+
+def side_path(prefix: str | Path, language: str) -> Path:
+    """<prefix>.<language>, or its .gz if only that exists."""
+    plain, packed = Path(f"{prefix}.{language}"), Path(f"{prefix}.{language}.gz")
+    return packed if packed.exists() and not plain.exists() else plain
+
+
+def pair_lines(
+    first: Iterable[str], second: Iterable[str], names: tuple[object, object]
+) -> Iterator[tuple[str, str]]:
+    """Pairs lines by position. Blank lines at the end may differ in number; others may not."""
+    counts, unpaired = [0, 0], False
+    for number, pair in enumerate(itertools.zip_longest(first, second), start=1):
+        for side, line in enumerate(pair):
+            counts[side] = number if line and line.strip() else counts[side]
+        if None not in pair:
+            yield pair
+        unpaired = unpaired or (None in pair and number in counts)
+    if unpaired:
+        raise InputError(
+            f"{names[0]} has {counts[0]} lines and {names[1]} has {counts[1]}. "
+            "They must match line for line."
+        )
+
+
+def read_pairs(first: Path, second: Path) -> Iterator[tuple[str, str]]:
+    return pair_lines(read_lines(first), read_lines(second), (first, second))
+
+
+def split_tokens(line: str) -> list[str]:
+    """Splits on the ASCII space alone, as the tutorial does."""
+    return [token for token in line.split(" ") if token]

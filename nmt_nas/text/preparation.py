@@ -1,0 +1,144 @@
+"""Makes a data folder from parallel text, one line at a time."""
+
+import dataclasses
+import filecmp
+import itertools
+import logging
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from nmt_nas.errors import InputError
+from nmt_nas.files import claim_folder, write_json, write_lines
+from nmt_nas.settings import Config, setting
+from nmt_nas.text import subwords
+from nmt_nas.text.config import TextConfig
+from nmt_nas.text.data_folder import FORMAT_VERSION, SETTINGS_FILE, DataFolder
+from nmt_nas.text.lines import read_lines, read_pairs, side_path
+from nmt_nas.text.tokenizer import Tokenizer
+from nmt_nas.text.vocabulary import SPECIAL_TOKENS, UNKNOWN_ID, Vocabulary, count_tokens
+
+_log = logging.getLogger(__name__)
+_DEFAULT_SUBWORDS = 8000
+
+
+@dataclasses.dataclass(frozen=True)
+class PrepareConfig(Config):
+    """Corpus"""
+
+    train_prefix: str = setting("", "Training text is in <prefix>.<language>, or its .gz.")
+    dev_prefix: str = setting("", "Development text, on which rewards and winners are chosen.")
+    test_prefix: str = setting("", "Test text, if any.")
+    vocab_size: int = setting(
+        0,
+        f"Most words a side, BPE merges or pieces; 0 is every word, or {_DEFAULT_SUBWORDS} subwords.",
+        at_least=0,
+    )
+    min_count: int = setting(1, "Rarer tokens become <unk>.", at_least=1)
+
+
+def prepare(folder: Path, text: TextConfig, config: PrepareConfig) -> dict[str, Any]:
+    """Writes the folder and returns a summary. An existing folder is never changed."""
+    text.require("src", "tgt")
+    config.require("train_prefix", "dev_prefix")
+    if text.src == text.tgt or not all(re.fullmatch(r"[\w.-]+", s) for s in (text.src, text.tgt)):
+        raise InputError("--src and --tgt must be two different file suffixes, such as de and en.")
+    settings = {**text.values(), **config.values()}
+    with (
+        claim_folder(folder, SETTINGS_FILE),
+        tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch,
+    ):
+        staged = DataFolder(Path(scratch), text)
+        summary = _build(staged, config)
+        if (folder / SETTINGS_FILE).exists():
+            _check_same(staged.path, folder)
+            return summary
+        for path in staged.path.iterdir():
+            path.replace(folder / path.name)
+        write_json(
+            folder / SETTINGS_FILE, FORMAT_VERSION, {"settings": settings, "summary": summary}
+        )
+    return summary
+
+
+def _check_same(staged: Path, folder: Path) -> None:
+    names = sorted(path.name for path in staged.iterdir())
+    if filecmp.cmpfiles(staged, folder, names, shallow=False)[0] != names:
+        raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
+
+
+def _build(folder: DataFolder, config: PrepareConfig) -> dict[str, Any]:
+    text = folder.config
+    prefixes = {"train": config.train_prefix, "dev": config.dev_prefix, "test": config.test_prefix}
+    inputs = {
+        split: (side_path(prefix, text.src), side_path(prefix, text.tgt))
+        for split, prefix in prefixes.items()
+        if prefix
+    }
+    # A quick first pass, so that a missing or misaligned file fails before any slow work.
+    totals = {
+        split: sum(any(map(str.strip, p)) for p in read_pairs(*inputs[split])) for split in inputs
+    }
+    tokenizer = Tokenizer(text)
+    for split, paths in inputs.items():
+        _log.info("Tokenising %s: %d pairs.", split, totals[split])
+        _write_words(tokenizer, paths, folder.files(split))
+
+    if text.subword_option:
+        _log.info("Learning subwords.")
+        lines = itertools.chain.from_iterable(map(read_lines, folder.files("train")))
+        size = config.vocab_size or _DEFAULT_SUBWORDS
+        tokenizer = Tokenizer(text, subwords.learn(text.subword_option, lines, size))
+        tokenizer.write(folder.path)
+        for path in itertools.chain.from_iterable(map(folder.files, inputs)):
+            write_lines(path, (" ".join(tokenizer.segment(line)) for line in read_lines(path)))
+
+    counts = [count_tokens(path) for path in folder.files("train")]
+    if text.subword_option:  # One model for both languages, so one vocabulary.
+        vocabularies = [Vocabulary.from_counts(counts[0] + counts[1], config.min_count)] * 2
+    else:
+        vocabularies = [
+            Vocabulary.from_counts(c, config.min_count, config.vocab_size) for c in counts
+        ]
+    for vocabulary, path in zip(vocabularies, folder.files("vocab"), strict=True):
+        if len(vocabulary) == len(SPECIAL_TOKENS):
+            raise InputError(
+                "No word is left in the vocabulary. Check --min_count and --vocab_size."
+            )
+        vocabulary.write(path)
+
+    summary: dict[str, Any] = {
+        "vocab_size": dict(zip((text.src, text.tgt), map(len, vocabularies)))
+    }
+    for split in inputs:
+        kept = sum(1 for _ in folder.pairs(split))
+        rates = map(_unknown_rate, folder.files(split), vocabularies)
+        summary[split] = {
+            "pairs": kept,
+            "dropped_for_an_empty_side": totals[split] - kept,
+            "unknown_rate": dict(zip((text.src, text.tgt), rates, strict=True)),
+        }
+    return summary
+
+
+def _write_words(
+    tokenizer: Tokenizer, inputs: tuple[Path, Path], outputs: tuple[Path, Path]
+) -> None:
+    with (
+        outputs[0].open("w", encoding="utf-8") as source_file,
+        outputs[1].open("w", encoding="utf-8") as target_file,
+    ):
+        for source, target in read_pairs(*inputs):
+            source, target = tokenizer.words(source, 0), tokenizer.words(target, 1)
+            if source and target:
+                source_file.write(f"{source}\n")
+                target_file.write(f"{target}\n")
+        if not source_file.tell():
+            raise InputError(f"{inputs[0]} and {inputs[1]} have no pair with text on both sides.")
+
+
+def _unknown_rate(path: Path, vocabulary: Vocabulary) -> float:
+    counts = count_tokens(path)
+    ids = zip(vocabulary.encode(counts), counts.values(), strict=True)
+    return round(sum(count for index, count in ids if index == UNKNOWN_ID) / counts.total(), 4)

@@ -1,0 +1,38 @@
+"""Training settings and learning-rate schedules. Imports no TensorFlow."""
+
+import dataclasses
+
+from nmt_nas.settings import Config, setting
+
+# Where decay starts, as a fraction of the run, and how many periods follow.
+_DECAYS = {"luong234": (2, 3, 4), "luong5": (1, 2, 5), "luong10": (1, 2, 10)}
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingConfig(Config):
+    """Training"""
+
+    num_train_steps: int = setting(12000, "Updates to make.", at_least=1)
+    optimizer: str = setting("sgd", "Optimiser.", choices=("sgd", "adam"))
+    learning_rate: float = setting(1.0, "Peak learning rate. Adam needs far less than 1.", above=0)
+    warmup_steps: int = setting(0, "Steps to rise from a hundredth of the rate.", at_least=0)
+    decay_scheme: str = setting("", "When to halve the rate.", choices=("", *_DECAYS))
+    max_gradient_norm: float = setting(5.0, "Gradients are clipped to this norm.", above=0)
+    random_seed: int = setting(
+        1, "Fixes initial weights, data order, dropout and proposals.", at_least=0, below=2**31
+    )
+    steps_per_stats: int = setting(100, "Steps between log lines.", at_least=1)
+    steps_per_checkpoint: int = setting(1000, "Steps between saves and dev scores.", at_least=1)
+    num_keep_ckpts: int = setting(5, "Checkpoints to keep.", at_least=1)
+
+    def rate_at(self, step: int) -> float:
+        """The learning rate after `step` updates."""
+        rate = self.learning_rate
+        if step < self.warmup_steps:
+            rate *= 0.01 ** ((self.warmup_steps - step) / self.warmup_steps)
+        if self.decay_scheme:
+            numerator, denominator, periods = _DECAYS[self.decay_scheme]
+            start = self.num_train_steps * numerator // denominator
+            period = max(1, (self.num_train_steps - start) // periods)
+            rate *= 0.5 ** (max(0, step - start) // period)
+        return rate

@@ -1,0 +1,23 @@
+"""Initial weights as a function of a seed and the weight's name."""
+
+import math
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+_TRUNCATED_DEVIATION = 0.87962566103423978  # Of a standard normal cut at ±2.
+
+
+def initial_value(name: str, shape: Sequence[int], seed: int, op: str, weight: float) -> np.ndarray:
+    random = np.random.default_rng([seed, zlib.crc32(name.encode())])
+    glorot_variance = 2 / (shape[0] + shape[-1])
+    if op == "glorot_normal":
+        values = random.standard_normal(tuple(shape))
+        while (outside := np.abs(values) > 2).any():
+            values[outside] = random.standard_normal(outside.sum())
+        values *= math.sqrt(glorot_variance) / _TRUNCATED_DEVIATION
+    else:
+        limit = weight if op == "uniform" else math.sqrt(3 * glorot_variance)
+        values = random.uniform(-limit, limit, tuple(shape))
+    return values.astype(np.float32)
