@@ -1,6 +1,7 @@
 """Neural architecture search for language tasks."""
 
 import os
+import warnings
 
 __version__ = "0.1.0"
 
@@ -8,3 +9,7 @@ __version__ = "0.1.0"
 os.environ.setdefault("NO_GCE_CHECK", "true")  # No probe for cloud credentials.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Otherwise off on AMD processors.
+# TensorFlow imports Google's cloud client, which warns about this Python on every start.
+warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
+# AutoGraph recompiles parts of TF-Agents, and Python then warns about their syntax.
+warnings.filterwarnings("ignore", category=SyntaxWarning, module=r".*__autograph_generated_")

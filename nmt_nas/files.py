@@ -10,13 +10,15 @@ from typing import Any
 
 from nmt_nas.errors import InputError
 
-_PARTIAL = ".partial"
-
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write to, which replaces `path` only if the block succeeds."""
-    partial = path.with_name(f".{path.name}{_PARTIAL}")
+    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/null.
+        yield path
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.partial")
     try:
         yield partial
         partial.replace(path)

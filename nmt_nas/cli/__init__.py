@@ -1,0 +1,1 @@
+"""absl flags from config dataclasses, presets, dispatch and error exits."""

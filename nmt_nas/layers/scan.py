@@ -178,7 +178,8 @@ class _Loop:
             for leaf in carried
         ]
         totals, histories = self._iterate(body, start, len(recorded), backwards=True)
-        grads = dict(zip([*carried, *recorded], [*totals, *map(_History.packed, histories)]))
+        results = [*totals, *map(_History.packed, histories)]
+        grads = dict(zip([*carried, *recorded], results, strict=True))
         for leaf, lefts in zip(self._matrices, self._lefts, strict=True):
             sides = [lefts.packed(), grads[leaf]]
             if leaf in self._context:

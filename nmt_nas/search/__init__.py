@@ -1,0 +1,1 @@
+"""The search engine. Nothing here imports a model."""

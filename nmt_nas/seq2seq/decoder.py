@@ -68,7 +68,7 @@ class Decoder(tf.keras.layers.Layer):
             states = [cell.zero_state(batch_size) for cell in self.cells]
         zeros = (tf.zeros([batch_size, self._attention_width]),) if self._keeps_attention else ()
 
-        kernels, cell_weights = map(list, zip(*(cell.read_weights() for cell in self.cells)))
+        kernels, cell_weights = map(list, zip(*(c.read_weights() for c in self.cells), strict=True))
         embedding_kernel, kernels[0] = tf.split(
             kernels[0], [self._embedding_width, self._step_widths[0]]
         )

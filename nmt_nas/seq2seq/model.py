@@ -2,17 +2,21 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
 
 from nmt_nas.layers.base import Projection
+from nmt_nas.layers.cross_entropy import total_cross_entropy
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
 from nmt_nas.layers.packing import Packing
 from nmt_nas.seq2seq.config import ModelConfig
 from nmt_nas.seq2seq.decoder import Decoder, Start
 from nmt_nas.seq2seq.encoder import Encoder
+from nmt_nas.seq2seq.sides import Side
 from nmt_nas.seq2seq.weight_names import layers_by_scope, weight_name
 from nmt_nas.text.batches import Batch
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
@@ -42,6 +46,10 @@ class Seq2Seq(tf.keras.layers.Layer):
         memory_width = self.encoder.width if self.encoder else 0
         self.decoder = Decoder(config, self.target_embedding.width, memory_width)
         self.output_projection = Projection(config.num_units, target.size)
+
+    @classmethod
+    def for_sides(cls, config: ModelConfig, sides: Sequence[Side]) -> Self:
+        return cls(config, *(Lexicon(len(side.vocabulary), side.vectors) for side in sides))
 
     def named_weights(self) -> dict[str, tf.Variable]:
         """The trainable weights, under the names of the tutorial's checkpoints."""
@@ -77,12 +85,10 @@ class Seq2Seq(tf.keras.layers.Layer):
         """The summed cross-entropy. With a `seed`, dropout is on."""
         dropout = Dropout() if seed is None else Dropout(self.config.dropout, seed)
         outputs, packing = self._teacher_force(batch, dropout, "output")
-        entropies = tf.nn.sparse_softmax_cross_entropy_with_logits(
-            packing.pack(batch.target_output), self.output_projection(outputs)
-        )
+        labels = packing.pack(batch.target_output)
         predictions = tf.reduce_sum(batch.target_length)
         return Loss(
-            total=tf.reduce_sum(entropies),
+            total=total_cross_entropy(outputs, self.output_projection.read("kernel"), labels),
             divisor=tf.size(batch.target_length),
             predictions=predictions,
             words=predictions + tf.reduce_sum(batch.source_length),
@@ -105,6 +111,11 @@ class Seq2Seq(tf.keras.layers.Layer):
         packing = Packing(batch.target_length)
         embedded = self.target_embedding(packing.pack(batch.target_input))
         return self.decoder.teacher_force(start, embedded, packing, dropout, field), packing
+
+
+def count_parameters(config: ModelConfig, vocab_size: int) -> int:
+    with tf.Graph().as_default():  # A graph that never runs allocates no weights.
+        return Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size)).count_parameters()
 
 
 def _embedding(config: ModelConfig, lexicon: Lexicon) -> Embedding | PretrainedEmbedding:

@@ -28,7 +28,7 @@ class Sentences:
 
 
 class Corpus:
-    """Pairs with an empty side are dropped; long sides are cut, not dropped. A limit of 0 is none."""
+    """Pairs with an empty side are dropped. Long sides are cut, unless the limit is 0."""
 
     def __init__(
         self,

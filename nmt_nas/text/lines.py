@@ -1,6 +1,7 @@
 """The one way to read text: UTF-8 lines that end at a newline and nowhere else."""
 
 import gzip
+import io
 import itertools
 import zlib
 from collections.abc import Iterable, Iterator
@@ -8,22 +9,39 @@ from pathlib import Path
 
 from nmt_nas.errors import InputError
 
+MAX_LINE_BYTES = 2**20
+_CHUNK_BYTES = 2**18
 
-def decode_lines(stream: Iterable[bytes], name: object) -> Iterator[str]:
-    for number, line in enumerate(stream, start=1):
-        try:
-            yield line.decode("utf-8-sig").rstrip("\r\n")
-        except UnicodeDecodeError:
-            raise InputError(f"{name}, line {number}: not UTF-8. Save the file as UTF-8.") from None
+
+def line_groups(stream: io.BufferedIOBase, name: object) -> Iterator[list[str]]:
+    """The lines that have arrived, a group at a time: many from a file, one from a prompt."""
+    lines_read, unfinished = 0, b""
+    while (chunk := stream.read1(_CHUNK_BYTES)) or unfinished:
+        *lines, unfinished = (unfinished + (chunk or b"\n")).split(b"\n")
+        group = []
+        for number, line in enumerate(lines, start=lines_read + 1):
+            try:
+                group.append(line.decode("utf-8-sig").rstrip("\r"))
+            except UnicodeDecodeError:
+                raise InputError(f"{name}, line {number}: not UTF-8. Save it as UTF-8.") from None
+        lines_read += len(group)
+        if len(unfinished) > MAX_LINE_BYTES:
+            raise InputError(f"{name}, line {lines_read + 1}: over {MAX_LINE_BYTES:,} bytes long.")
+        if group:
+            yield group
+
+
+def read_line_groups(path: Path) -> Iterator[list[str]]:
+    """A name that ends in .gz is decompressed."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield from line_groups(stream, path)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """A name that ends in .gz is decompressed."""
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
-            yield from decode_lines(stream, path)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
+    return itertools.chain.from_iterable(read_line_groups(path))
 
 
 def side_path(prefix: str | Path, language: str) -> Path:

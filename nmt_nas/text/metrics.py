@@ -1,27 +1,9 @@
-"""Translation metrics, all from 0 to 100."""
+"""The tutorial's translation metrics, all from 0 to 100."""
 
 import collections
 import math
 import statistics
 from collections.abc import Sequence
-from typing import Any
-
-import sacrebleu
-
-
-def sacre_scores(
-    predictions: Sequence[str], references: Sequence[str], lowercase: bool
-) -> dict[str, Any]:
-    """sacreBLEU's BLEU and chrF, with their signatures."""
-    metrics = {
-        "bleu": sacrebleu.BLEU(lowercase=lowercase, force=True),
-        "chrf": sacrebleu.CHRF(lowercase=lowercase),
-    }
-    scores: dict[str, Any] = {}
-    for name, metric in metrics.items():
-        scores[name] = metric.corpus_score(predictions, [references]).score
-        scores[f"{name}_signature"] = str(metric.get_signature())
-    return scores
 
 
 def unsegment(reference: str, subword_option: str) -> str:

@@ -32,7 +32,7 @@ class PrepareConfig(Config):
     test_prefix: str = setting("", "Test text, if any.")
     vocab_size: int = setting(
         0,
-        f"Most words a side, BPE merges or pieces; 0 is every word, or {_DEFAULT_SUBWORDS} subwords.",
+        f"Most words a side, BPE merges or pieces; 0 is all words or {_DEFAULT_SUBWORDS} subwords.",
         at_least=0,
     )
     min_count: int = setting(1, "Rarer tokens become <unk>.", at_least=1)
@@ -109,7 +109,7 @@ def _build(folder: DataFolder, config: PrepareConfig) -> dict[str, Any]:
         vocabulary.write(path)
 
     summary: dict[str, Any] = {
-        "vocab_size": dict(zip((text.src, text.tgt), map(len, vocabularies)))
+        "vocab_size": dict(zip((text.src, text.tgt), map(len, vocabularies), strict=True))
     }
     for split in inputs:
         kept = sum(1 for _ in folder.pairs(split))

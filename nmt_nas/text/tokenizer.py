@@ -6,23 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-import sacremoses
-
 from nmt_nas.files import replacing
 from nmt_nas.text import subwords
 from nmt_nas.text.config import TextConfig
 
 
-def normalize(line: str, lowercase: bool = False) -> str:
+def normalize(line: str) -> str:
     """Composes accents, and turns every run of white space into one space."""
-    line = " ".join(unicodedata.normalize("NFC", line).split())
-    return line.lower() if lowercase else line
+    return " ".join(unicodedata.normalize("NFC", line).split())
 
 
 class Moses:
     """Moses's tokens, with its escapes such as &apos;, as in the tutorial's data."""
 
     def __init__(self, language: str) -> None:
+        import sacremoses  # It takes half a second, which --help should not.
+
         self._tokenizer = sacremoses.MosesTokenizer(language.lower())
         self._detokenizer = sacremoses.MosesDetokenizer(language.lower())
 

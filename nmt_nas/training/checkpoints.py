@@ -1,4 +1,4 @@
-"""Checkpoints as named tensors, in TensorFlow's bundle format and with the tutorial's file names."""
+"""Checkpoints: named tensors in TensorFlow's bundle format, under the tutorial's file names."""
 
 import re
 import tempfile

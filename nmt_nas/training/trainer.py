@@ -73,7 +73,7 @@ class Trainer:
         return state
 
     def run(self, batches_from: Callable[[int], Iterable[Any]]) -> Iterator[StepReport]:
-        """Trains to `num_train_steps`. `batches_from(n)` gives the batches that follow n updates."""
+        """Trains to `num_train_steps`. `batches_from(n)` gives the batches after n updates."""
         steps = range(self.step, self.config.num_train_steps)
         started = time.perf_counter()
         for step, batch in zip(steps, batches_from(steps.start), strict=False):

@@ -1,0 +1,17 @@
+"""The `nmt-nas` binary."""
+
+import sys
+from collections.abc import Sequence
+
+from nmt_nas.cli.app import run_binary
+from nmt_nas.commands import describe, evaluate, prepare, search, train, translate
+
+COMMANDS = [module.COMMAND for module in (prepare, search, train, translate, evaluate, describe)]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_binary("nmt-nas", COMMANDS, sys.argv[1:] if arguments is None else arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,83 @@
+"""nmt-nas translate."""
+
+import contextlib
+import dataclasses
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from nmt_nas.cli.app import Command
+from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.errors import InputError
+from nmt_nas.files import replacing
+from nmt_nas.seq2seq.config import DecodeConfig, Settings
+from nmt_nas.seq2seq.model_folder import ModelFolder
+from nmt_nas.settings import Config, Values, setting
+from nmt_nas.text.lines import line_groups, read_line_groups
+
+if TYPE_CHECKING:
+    from nmt_nas.seq2seq.translator import Translator
+
+
+@dataclasses.dataclass(frozen=True)
+class InputFlags(Config):
+    """Model and input"""
+
+    model_dir: str = setting("", "A folder from `train`.")
+    input_file: str = setting("", "Source sentences, one a line. Default: standard input.")
+    tokenized: bool = setting(False, "Text is tokens between spaces. Default: as in `prepare`.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags(Config):
+    """Output"""
+
+    output_file: str = setting("", "Where to write. Default: standard output.")
+
+
+def load_translator(values: Values) -> "Translator":
+    model_dir = Path(values["model_dir"]).expanduser()
+    decoding = {name: values[name] for name in DecodeConfig.names() if name in values}
+    # So that a flag error does not wait for TensorFlow.
+    Settings.from_values(ModelFolder.open(model_dir).settings.values(), decoding)
+
+    from nmt_nas.seq2seq.translator import Translator
+
+    return Translator(model_dir, values.get("tokenized"), **decoding)
+
+
+def input_groups(input_file: str) -> Iterator[list[str]]:
+    if input_file:
+        return read_line_groups(Path(input_file).expanduser())
+    return line_groups(cast(io.BufferedIOBase, sys.stdin.buffer), "standard input")
+
+
+def run(given: Given, parser: Parser) -> None:
+    inputs, output_file = (
+        InputFlags.from_values(given.values),
+        Flags.from_values(given.values).output_file,
+    )
+    inputs.require("model_dir")
+    with contextlib.ExitStack() as stack:
+        output = sys.stdout.buffer
+        if output_file:
+            path = Path(output_file).expanduser()
+            if (
+                inputs.input_file
+                and path.resolve() == Path(inputs.input_file).expanduser().resolve()
+            ):
+                raise InputError("--output_file would overwrite --input_file.")
+            if not path.parent.is_dir():
+                raise InputError(f"--output_file: there is no folder {path.parent}.")
+            output = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        translator = load_translator(given.values)
+        for group in input_groups(inputs.input_file):
+            output.write("".join(f"{line}\n" for line in translator.translate(group)).encode())
+            output.flush()
+
+
+COMMAND = Command(
+    "translate", "Translate text with a model.", run, (InputFlags, Flags, DecodeConfig)
+)

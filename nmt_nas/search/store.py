@@ -1,0 +1,199 @@
+"""study.db: the one record of a study. Only its driver writes to it."""
+
+import contextlib
+import dataclasses
+import datetime
+import io
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from nmt_nas.errors import InputError
+from nmt_nas.files import check_version, replacing
+from nmt_nas.search.strategies.base import Proposal, StrategyState
+from nmt_nas.search.task import Candidate, Outcome
+from nmt_nas.settings import Values
+
+STUDY_FILE = "study.db"
+FORMAT_VERSION = 1
+
+_SCHEMA = f"""
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, cache_key TEXT NOT NULL UNIQUE, architecture TEXT NOT NULL,
+    candidate TEXT NOT NULL, is_baseline INTEGER NOT NULL, seed INTEGER NOT NULL,
+    state TEXT NOT NULL DEFAULT 'queued', steps INTEGER, score REAL, reward REAL,
+    parameters INTEGER, seconds REAL, finished TEXT, cause TEXT
+);
+CREATE TABLE scores (
+    run INTEGER NOT NULL REFERENCES runs, steps INTEGER NOT NULL, metric TEXT NOT NULL,
+    value REAL NOT NULL, PRIMARY KEY (run, steps, metric)
+);
+CREATE TABLE proposals (
+    id INTEGER PRIMARY KEY, architecture TEXT NOT NULL, notes TEXT NOT NULL,
+    run INTEGER NOT NULL REFERENCES runs, told INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX proposals_by_run ON proposals (run, told);
+CREATE TABLE strategy (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A child or a baseline: queued, running, complete, diverged or failed."""
+
+    id: int
+    cache_key: str
+    architecture: str
+    candidate: Candidate
+    is_baseline: bool
+    seed: int
+    state: str
+    steps: int | None
+    score: float | None
+    reward: float | None
+    parameters: int | None
+    seconds: float | None
+    finished: str | None
+    cause: str | None
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        path = folder / STUDY_FILE
+        if not path.is_file():
+            raise InputError(f"{folder} is not a study: it has no {STUDY_FILE}.")
+        self._db = sqlite3.connect(path, timeout=60)
+        self._saved_arrays: dict[str, np.ndarray] | None = None
+        try:
+            check_version(path, self._value("PRAGMA user_version"), FORMAT_VERSION)
+            self.settings()
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path} is damaged, or is not a study: {error}.") from None
+
+    @classmethod
+    def open_or_create(cls, folder: Path) -> Self:
+        if not (folder / STUDY_FILE).exists():
+            with replacing(folder / STUDY_FILE) as partial:
+                partial.write_bytes(b"")
+                with contextlib.closing(sqlite3.connect(partial)) as database:
+                    database.executescript(_SCHEMA)
+        return cls(folder)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Every write belongs inside one."""
+        with self._db:
+            yield
+
+    def clear(self) -> None:
+        for table in ("scores", "proposals", "runs", "strategy", "settings"):
+            self._db.execute(f"DELETE FROM {table}")
+
+    def settings(self) -> dict[str, Any]:
+        return {name: json.loads(text) for name, text in self._db.execute("SELECT * FROM settings")}
+
+    def save_settings(self, values: Values) -> None:
+        rows = [(name, json.dumps(value)) for name, value in values.items()]
+        self._db.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
+
+    def add_run(
+        self, key: str, architecture: str, candidate: Candidate, is_baseline: bool, seed: int
+    ) -> Run:
+        self._db.execute(
+            "INSERT INTO runs (cache_key, architecture, candidate, is_baseline, seed) "
+            "VALUES (?, ?, ?, ?, ?)",
+            (key, architecture, json.dumps(candidate), is_baseline, seed),
+        )
+        return self._runs("WHERE cache_key = ?", key)[0]
+
+    def find_run(self, key: str) -> Run | None:
+        return next(iter(self._runs("WHERE cache_key = ?", key)), None)
+
+    def set_state(self, run: Run, state: str) -> None:
+        self._db.execute("UPDATE runs SET state = ? WHERE id = ?", (state, run.id))
+
+    def finish_run(
+        self, run: Run, outcome: Outcome, score: float | None, reward: float | None
+    ) -> Run:
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
+        seconds = round(outcome.seconds, 2)
+        self._db.execute(
+            "UPDATE runs SET (state, steps, score, reward, parameters, seconds, finished, cause) "
+            "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+            (outcome.state, outcome.steps, score, reward, outcome.parameters, seconds, now)
+            + (outcome.cause, run.id),
+        )
+        rows = [(run.id, outcome.steps, *metric) for metric in outcome.metrics.items()]
+        self._db.executemany("REPLACE INTO scores VALUES (?, ?, ?, ?)", rows)
+        return self._runs("WHERE id = ?", run.id)[0]
+
+    def runs(self) -> list[Run]:
+        return self._runs("ORDER BY id")
+
+    def ranking(self) -> list[Run]:
+        """Complete runs, baselines included, best first."""
+        return self._runs("WHERE state = 'complete' ORDER BY reward DESC, id")
+
+    def winner(self) -> Run | None:
+        """The best run that was proposed. It is a baseline only if the strategy found that too."""
+        proposed = "state = 'complete' AND id IN (SELECT run FROM proposals)"
+        return next(iter(self._runs(f"WHERE {proposed} ORDER BY reward DESC, id LIMIT 1")), None)
+
+    def metrics(self, run: Run) -> dict[str, float]:
+        query = "SELECT metric, value FROM scores WHERE run = ? AND steps = ?"
+        return dict(self._db.execute(query, (run.id, run.steps)))
+
+    def add_proposal(self, proposal: Proposal, run: Run) -> None:
+        self._db.execute(
+            "INSERT INTO proposals (id, architecture, notes, run) VALUES (?, ?, ?, ?)",
+            (proposal.id, proposal.architecture, json.dumps(proposal.notes), run.id),
+        )
+
+    def count_proposals(self) -> int:
+        return self._value("SELECT count(*) FROM proposals")
+
+    def count_untold(self) -> int:
+        return self._value("SELECT count(*) FROM proposals WHERE told = 0")
+
+    def take_untold(self, run: Run) -> list[Proposal]:
+        """Marks a run's waiting proposals told. Save the strategy in the same transaction."""
+        untold = "WHERE run = ? AND told = 0"
+        query = f"SELECT id, architecture, notes FROM proposals {untold} ORDER BY id"
+        rows = self._db.execute(query, (run.id,)).fetchall()
+        self._db.execute(f"UPDATE proposals SET told = 1 {untold}", (run.id,))
+        return [Proposal(number, text, json.loads(notes)) for number, text, notes in rows]
+
+    def save_strategy(self, state: StrategyState) -> None:
+        rows: list[tuple[str, bytes]] = [("values", json.dumps(state.values).encode())]
+        if state.arrays is not self._saved_arrays:  # They change only when the strategy learns.
+            buffer = io.BytesIO()
+            np.savez(buffer, **state.arrays)
+            rows.append(("arrays", buffer.getvalue()))
+            self._saved_arrays = state.arrays
+        self._db.executemany("REPLACE INTO strategy VALUES (?, ?)", rows)
+
+    def strategy_state(self) -> StrategyState | None:
+        saved = dict(self._db.execute("SELECT * FROM strategy"))
+        if not saved:
+            return None
+        arrays = np.load(io.BytesIO(saved["arrays"]), allow_pickle=False)
+        return StrategyState(json.loads(saved["values"]), dict(arrays))
+
+    def _value(self, query: str) -> int:
+        return int(self._db.execute(query).fetchone()[0])
+
+    def _runs(self, clause: str, *parameters: object) -> list[Run]:
+        rows = self._db.execute(f"SELECT * FROM runs {clause}", parameters)
+        return [
+            dataclasses.replace(Run(*row), candidate=json.loads(row[3]), is_baseline=bool(row[4]))
+            for row in rows
+        ]

@@ -1,0 +1,131 @@
+"""The Dask work queue: local processes on loopback, or a cluster's scheduler."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import queue
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+
+import dask
+import distributed
+import psutil
+from dask.system import CPU_COUNT
+
+from nmt_nas.errors import InputError
+from nmt_nas.search.config import RunConfig
+from nmt_nas.search.store import Run
+from nmt_nas.search.task import Candidate, Outcome, Task
+
+_log = logging.getLogger(__name__)
+_BYTES_A_WORKER = 1.5e9  # TensorFlow and a small child.
+_LOCAL_SETTINGS = {
+    "distributed.scheduler.allowed-failures": 1,
+    # Dask's default returns freed memory to the system at once; a step would fault it all back in.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Share:
+    """What each local worker may use."""
+
+    threads: int
+    gpus: tuple[str, ...]
+
+
+class Workers:
+    def __init__(self, client: distributed.Client, task: Task, share: _Share | None) -> None:
+        self._client, self._task, self._share = client, task, share
+        self._running: dict[distributed.Future, Run] = {}
+        self._done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
+
+    def capacity(self) -> int:
+        """At least 1, so that a child is waiting when a cluster's first worker joins."""
+        return max(1, sum(self._client.nthreads().values()))
+
+    def submit(self, run: Run) -> None:
+        arguments = (self._task, run.candidate, run.seed, self._share)
+        future = self._client.submit(_train_child, *arguments, pure=False, retries=1)
+        self._running[future] = run
+        future.add_done_callback(self._done.put)
+
+    def next_result(self, timeout: float) -> tuple[Run, Outcome] | None:
+        try:
+            future = self._done.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        run = self._running.pop(future)
+        try:
+            return run, future.result()
+        except InputError:
+            raise
+        except Exception as error:
+            return run, Outcome("failed", cause=f"{type(error).__name__}: {error}")
+
+
+@contextlib.contextmanager
+def start_workers(task: Task, config: RunConfig) -> Iterator[Workers]:
+    with contextlib.ExitStack() as stack:
+        if config.scheduler_address:
+            share, client = None, stack.enter_context(_connect(config.scheduler_address))
+            if not client.nthreads():
+                _log.info("Waiting for workers to join %s.", config.scheduler_address)
+        else:
+            gpus = visible_gpus()
+            fitting = max(1, int(psutil.virtual_memory().available / _BYTES_A_WORKER))
+            count = config.workers or min(len(gpus) or CPU_COUNT, fitting)
+            share = _Share(max(1, CPU_COUNT // count), gpus)
+            stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
+            # With a wildcard host, Dask would open a socket to the outside to learn its address.
+            cluster = distributed.LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
+        yield Workers(client, task, share)
+
+
+def _connect(address: str) -> distributed.Client:
+    try:
+        return distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach --scheduler_address={address}: {error}") from None
+
+
+def visible_gpus() -> tuple[str, ...]:
+    """Found without TensorFlow, which would take their memory."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None and shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        result = subprocess.run(query, capture_output=True, text=True, check=False)
+        listed = "" if result.returncode else result.stdout
+    return tuple(gpu for gpu in (listed or "").replace(",", " ").split() if gpu != "-1")
+
+
+def _train_child(task: Task, candidate: Candidate, seed: int, share: _Share | None) -> Outcome:
+    if share:  # A worker imports TensorFlow in its first child, after this.
+        os.environ["TF_NUM_INTRAOP_THREADS"] = str(share.threads)
+        os.environ["TF_NUM_INTEROP_THREADS"] = str(share.threads)
+        if share.gpus:
+            number = int(distributed.get_worker().name)
+            os.environ["CUDA_VISIBLE_DEVICES"] = share.gpus[number % len(share.gpus)]
+            os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+    started = time.perf_counter()
+    outcome = task.train(candidate, seed)
+    return dataclasses.replace(outcome, seconds=time.perf_counter() - started)
