@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from nmt_nas.text.lines import read_lines
 
 Groups = Iterable[type[Config]]
 _FLAGFILE = re.compile(r"^--?flagfile\b")
-_DEFINE = {
+_DEFINE: dict[type, Callable[..., object]] = {
     bool: flags.DEFINE_bool,
     int: flags.DEFINE_integer,
     float: flags.DEFINE_float,
@@ -115,6 +115,6 @@ def _parse(
     present = {name: values[name].value for name in fields if values[name].present}
     for name, value in present.items():
         if fields[name].metadata["choices"]:
-            present[name] = value.strip().lower()
+            present[name] = str(value).strip().lower()
     files = [preset_path(values.preset)] if values.preset else []
     return present, files + [Path(name).expanduser() for name in values.flag_file]

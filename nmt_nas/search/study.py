@@ -189,8 +189,8 @@ class _Driver:
         self._results.append(run)
         self._failures = [*self._failures, run] if run.state == "failed" else []
         if len(self._failures) >= _FAILURES_IN_A_ROW:
-            cause = self._failures[0].cause
-            raise RunError(f"{len(self._failures)} children failed in a row. The first: {cause}")
+            first = self._failures[0].cause
+            raise RunError(f"{len(self._failures)} children failed in a row. The first: {first}")
 
     def _tell(self, run: Run) -> None:
         for proposal in self._store.take_untold(run):

@@ -1,7 +1,8 @@
 """The translation model's settings, under the tutorial's names. Imports no TensorFlow."""
 
 import dataclasses
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, Values, setting
@@ -142,7 +143,12 @@ class Settings:
     training: TrainingConfig
     decoding: DecodeConfig
 
-    GROUPS = (ModelConfig, BatchConfig, TrainingConfig, DecodeConfig)
+    GROUPS: ClassVar[Sequence[type[Config]]] = (
+        ModelConfig,
+        BatchConfig,
+        TrainingConfig,
+        DecodeConfig,
+    )
 
     def __post_init__(self) -> None:
         if self.decoding.coverage_penalty_weight and not self.model.attends:

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from nmt_nas.layers.base import Projection
+from nmt_nas.layers.cells import State
 from nmt_nas.layers.cross_entropy import total_cross_entropy
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
@@ -75,7 +76,8 @@ class Seq2Seq(tf.keras.layers.Layer):
     def start(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout | None = None) -> Start:
         """Encodes ids [batch, source] of at least one token each."""
         packing = Packing(lengths)
-        encoded, states = None, []
+        encoded = None
+        states: list[State] = []
         if self.encoder:
             embedded = self.source_embedding(packing.pack(source))
             encoded, states = self.encoder.encode(embedded, packing, dropout or Dropout())

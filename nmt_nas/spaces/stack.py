@@ -72,7 +72,7 @@ class Program:
         history: list[Node | str] = ["k", "q"]
         ops = []
         for node in uses[on_stack:]:
-            value = node if node.arguments else node.op
+            value: Node | str = node if node.arguments else node.op
             ops.append(f"copy{history[::-1].index(value)}" if value in history else node.op)
             history.append(value)
         return Program(tuple(ops) or ("identity",))

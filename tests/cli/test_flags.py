@@ -1,0 +1,87 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from nmt_nas.__main__ import COMMANDS
+from nmt_nas.cli.flags import Parser
+from nmt_nas.errors import InputError
+from nmt_nas.seq2seq.config import Settings
+from nmt_nas.seq2seq.tutorial import settings_from_hparams
+from tests.paths import TABLES
+
+PARSER = Parser(Settings.GROUPS, [group for command in COMMANDS for group in command.groups])
+
+
+def settings(*arguments):
+    return Settings.from_values(*PARSER.parse(arguments).layers)
+
+
+@pytest.mark.parametrize("preset", ["iwslt15", "wmt16", "wmt16_gnmt_4_layer", "wmt16_gnmt_8_layer"])
+def test_the_tutorials_presets_are_its_hparams_files(preset):
+    table = json.loads((TABLES / "standard_hparams.json").read_text())
+    ours = settings(f"--preset={preset}")
+    depths = [f"--num_{side}_layers={ours.model.num_layers}" for side in ("encoder", "decoder")]
+    theirs = settings_from_hparams({**table["common_to_all"], **table[preset]})
+    assert settings(f"--preset={preset}", *depths, "--num_layers=2") == theirs
+
+
+def test_a_flag_beats_a_flagfile_beats_a_preset_in_any_order(tmp_path):
+    path = tmp_path / "my.flags"
+    lines = ["# Mine", "", "  --num_units=7 ", "--dropout=0.5", "--optimizer=SGD", "--patience=3"]
+    path.write_bytes("\r\n".join([*lines, "", ""]).encode("utf-8-sig"))
+    found = settings("--num_units", "5", f"--flagfile={path}", "--preset=Multi30k")
+    assert (found.model.num_units, found.model.dropout) == (5, 0.5)
+    assert (found.training.optimizer, found.training.learning_rate) == ("sgd", 0.002)
+
+
+def test_a_flagfile_error_names_its_line(tmp_path):
+    path = tmp_path / "my.flags"
+    path.write_text("--dropout=0\n--num_unit=7\n")
+    with pytest.raises(
+        InputError, match="my.flags, line 2: Unknown flag --num_unit. Did you mean --num_units"
+    ):
+        settings(f"--flagfile={path}")
+    path.write_text(f"--flagfile={path}")
+    with pytest.raises(InputError, match="includes itself"):
+        settings(f"--flagfile={path}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit"], "Unknown command 'fit'"),
+        (["train", "--num_units=many"], "--num_units=many"),
+        (["train", "--max_children=3"], "Unknown flag --max_children"),
+        (["train", "--preset=nope"], "Presets: iwslt15,"),
+        (["train", "stray"], "Unexpected argument 'stray'"),
+        (["train"], "Missing --data_dir, --out_dir"),
+        (["train", "--data_dir=nowhere", "--out_dir=nowhere"], "not a data folder"),
+        (["train", "--from_study=nowhere"], "not a study"),
+        (["translate", "--model_dir=nowhere"], "not a model folder"),
+        (["describe"], "Give --cell"),
+        (["describe", "--attention_program=mul,tahn"], "position 2 is 'tahn'"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(cli, arguments, message):
+    printed = cli(*arguments, status=2)
+    assert message in printed.err
+    assert (printed.err.count("\n"), printed.out) == (1, "")
+
+
+def test_import_help_and_flag_errors_load_no_tensorflow():
+    script = """
+import sys
+from nmt_nas.__main__ import COMMANDS, main
+assert main(["--help"]) == 0
+for command in COMMANDS:
+    assert main([command.name, "--help"]) == main([command.name, "--helpfull"]) == 0
+    assert main([command.name, "--nonsense"]) == 2
+for name in ("train", "search"):
+    assert main([name, "--data_dir=x", "--out_dir=y", "--cell=add_tanh"]) == 2
+assert "tensorflow" not in sys.modules
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "--max_children" in result.stdout

@@ -1,0 +1,42 @@
+import csv
+import json
+
+import pytest
+
+from nmt_nas.seq2seq.model_folder import ModelFolder
+from nmt_nas.spaces.space import SPACES, SpaceConfig
+
+GNMT = [
+    *("--encoder_type=gnmt", "--attention_architecture=gnmt_v2", "--attention=luong"),
+    *("--num_units=8", "--batch_size=16", "--num_train_steps=3"),
+]
+SEARCHES = {
+    "stack": ["--copy_window=2", "--stack_output=sum", "--controller_batch_size=2"],
+    "tree": ["--num_leaves=2", "--strategy=random", "--reward_metric=bleu"],
+}
+
+
+@pytest.mark.parametrize("space", SPACES)
+def test_search_inside_gnmt_v2_then_train_the_winner(cli, tiny_data, tmp_path, space):
+    study, model = tmp_path / "study", tmp_path / "model"
+    flags = [f"--space={space}", *SEARCHES[space], "--max_children=2", "--workers=1"]
+    printed = cli("search", *GNMT, *flags, f"--data_dir={tiny_data.path}", f"--out_dir={study}")
+    with (study / "results.csv").open() as file:
+        baseline, *children = csv.DictReader(file)
+    assert baseline["architecture"] == {"stack": "attention=luong", "tree": "unit_type=lstm"}[space]
+    assert [(row["state"], row["steps"]) for row in children] == [("complete", "3")] * 2
+    assert "[2/2, 0 min left]" in printed.err
+    assert all(row["architecture"] in printed.out for row in (baseline, *children))
+
+    assert cli("search", f"--out_dir={study}").out == printed.out
+    assert (
+        "--num_units=9 (saved: 8)"
+        in cli("search", f"--out_dir={study}", "--num_units=9", status=2).err
+    )
+
+    winner = max(children, key=lambda row: float(row["reward"]))
+    trained = json.loads(cli("train", f"--from_study={study}", f"--out_dir={model}").out)
+    flag = SpaceConfig(space).build().flag
+    assert getattr(ModelFolder.open(model).settings.model, flag) == winner["architecture"]
+    # With no --full_preset the winner trains as a child did, so another process repeats its score.
+    assert trained["dev_perplexity"] == pytest.approx(float(winner["perplexity"]), rel=1e-5)

@@ -1,0 +1,150 @@
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from nmt_nas.__main__ import main
+from nmt_nas.seq2seq.translator import Translator
+from nmt_nas.training import checkpoints
+from tests.paths import CASES
+
+CORPUS = CASES / "corpus"
+SMALL = [
+    *("--num_units=32", "--num_layers=1", "--attention=luong", "--init_weight=0.3"),
+    *("--optimizer=adam", "--learning_rate=0.02", "--batch_size=32", "--dropout=0.1"),
+]
+
+
+@pytest.fixture(scope="module")
+def model_dir(tiny_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    flags = [f"--data_dir={tiny_data.path}", f"--out_dir={folder}", "--steps_per_checkpoint=150"]
+    assert main(["train", *SMALL, *flags, "--num_train_steps=320", "--num_keep_ckpts=2"]) == 0
+    return folder
+
+
+def test_the_folder_has_checkpoints_and_tensorboard_logs(model_dir):
+    names = [prefix.name for prefix in checkpoints.list_checkpoints(model_dir)]
+    assert names == ["translate.ckpt-300", "translate.ckpt-320"]
+    (events,) = (model_dir / "train_log").iterdir()
+    tags = {
+        v.tag for e in tf.compat.v1.train.summary_iterator(str(events)) for v in e.summary.value
+    }
+    assert {"lr", "train_loss", "grad_norm", "train_ppl", "dev_perplexity", "dev_bleu"} <= tags
+
+
+def test_a_resumed_run_equals_an_unbroken_one(cli, model_dir, tiny_data, tmp_path):
+    folder = shutil.copytree(model_dir, tmp_path / "moved [1]")
+    (folder / "translate.ckpt-320.index").unlink()
+    printed = cli(
+        "train", f"--data_dir={tiny_data.path}", f"--out_dir={folder}", "--steps_per_stats=7"
+    )
+    assert "Resuming from step 300" in printed.err
+    assert "--steps_per_stats=7 (saved: 100)" in printed.err
+    assert json.loads(printed.out)["dev_bleu"] > 30
+    np.testing.assert_equal(
+        *(checkpoints.read(f / "translate.ckpt-320") for f in (folder, model_dir))
+    )
+
+
+def test_a_resume_with_other_shapes_or_data_is_refused(cli, model_dir, tiny_data, tmp_path):
+    before = (model_dir / "model.json").read_text()
+    train = ["train", f"--out_dir={model_dir}"]
+    assert (
+        "--num_units=9 (saved: 32)"
+        in cli(*train, f"--data_dir={tiny_data.path}", "--num_units=9", status=2).err
+    )
+    changed = shutil.copytree(tiny_data.path, tmp_path / "data")
+    shutil.copy(changed / "dev.src", changed / "train.src")
+    assert "other data" in cli(*train, f"--data_dir={changed}", status=2).err
+    assert (model_dir / "model.json").read_text() == before
+
+
+def test_divergence_exits_1_and_saves_nothing(cli, tiny_data, tmp_path):
+    flags = [
+        "--num_layers=1",
+        "--learning_rate=1e38",
+        "--max_gradient_norm=1e30",
+        "--num_train_steps=9",
+    ]
+    printed = cli(
+        "train", f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", *flags, status=1
+    )
+    assert "diverged at step" in printed.err
+    assert not checkpoints.list_checkpoints(tmp_path)
+
+
+def test_translate_gives_a_line_for_each_line(cli, model_dir, monkeypatch, tmp_path):
+    sources = (CORPUS / "dev.src").read_text().splitlines()
+    expected = Translator(model_dir, infer_batch_size=1).translate(sources)
+    assert all(expected) and len(set(expected)) == len(sources)
+
+    text = "\r\n".join([sources[0], "", " ", *sources[1:]])
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode("utf-8-sig"))))
+    assert cli("translate", f"--model_dir={model_dir}").out.splitlines() == [
+        expected[0],
+        "",
+        "",
+        *expected[1:],
+    ]
+
+    files = [f"--input_file={CORPUS / 'dev.src'}", f"--model_dir={model_dir}"]
+    beam = ["--infer_mode=beam_search", "--beam_width=3"]
+    cli("translate", *files, *beam, f"--output_file={tmp_path / 'out'}")
+    reference = f"--reference_file={CORPUS / 'dev.tgt'}"
+    from_file = cli("evaluate", f"--predictions_file={tmp_path / 'out'}", "--tokenized", reference)
+    assert cli("evaluate", *files, *beam, reference).out == from_file.out
+    assert json.loads(from_file.out)["tokenized_bleu"] > 30
+
+
+def test_bad_input_leaves_the_output_file_as_it_was(cli, model_dir, tmp_path):
+    source, output = tmp_path / "in", tmp_path / "out"
+    source.write_text("a\n" + "a " * 2001)
+    output.write_text("precious")
+    flags = ["translate", f"--model_dir={model_dir}", f"--input_file={source}"]
+    assert "line 2 has 2001 tokens" in cli(*flags, f"--output_file={output}", status=2).err
+    assert "would overwrite" in cli(*flags, f"--output_file={source}", status=2).err
+    assert output.read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("vocab.tgt", "<unk>\n<s>\n</s>\na\n", "does not fit the model or its vocabulary"),
+        ("translate.ckpt-320.data-00000-of-00001", "", "missing or damaged"),
+        ("model.json", '{"format_version": 2}', "format version 2"),
+        ("model.json", "{", "is damaged"),
+    ],
+)
+def test_a_damaged_folder_is_explained(cli, model_dir, tmp_path, name, content, message):
+    folder = shutil.copytree(model_dir, tmp_path / "model")
+    (folder / name).write_text(content)
+    assert message in cli("translate", f"--model_dir={folder}", status=2).err
+
+
+def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_path):
+    data, model = tmp_path / "data", tmp_path / "model"
+    prefixes = [f"--{split}_prefix={CORPUS / split}" for split in ("train", "dev")]
+    cli(
+        "prepare",
+        "--src=src",
+        "--tgt=tgt",
+        f"--data_dir={data}",
+        *prefixes,
+        "--subword_option=bpe",
+        "--vocab_size=20",
+    )
+    tokens = (data / "vocab.src").read_text().split()
+    vectors = np.random.default_rng(0).normal(size=(len(tokens), 6))
+    (data / "embed.src").write_text(
+        "".join(f"{t} {' '.join(map(str, v))}\n" for t, v in zip(tokens, vectors, strict=True))
+    )
+    flags = [f"--embed_prefix={data / 'embed'}", "--share_vocab", "--num_train_steps=40"]
+    cli("train", *SMALL, f"--data_dir={data}", f"--out_dir={model}", *flags)
+    shutil.rmtree(data)
+    lines = cli("translate", f"--model_dir={model}", f"--input_file={CORPUS / 'dev.src'}").out
+    assert len(lines.splitlines()) == 12
+    assert lines.split() and "@@" not in lines

@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+# Test processes run side by side, on models too small to gain from threads.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+import hypothesis
+import pytest
+
+import nmt_nas  # noqa: F401  Sets TensorFlow's environment.
+
+# isort: split
+import tensorflow as tf
+
+from nmt_nas.__main__ import main
+from nmt_nas.text.config import TextConfig
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.preparation import PrepareConfig, prepare
+from tests.paths import CASES
+
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real corpora, whose licences keep them out of this repository."""
+    if not os.environ.get("NMT_NAS_TEST_DATA"):
+        pytest.skip("NMT_NAS_TEST_DATA is not set")
+    return Path(os.environ["NMT_NAS_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """A data folder of the reference cases' invented corpus."""
+    folder, corpus = tmp_path_factory.mktemp("data"), CASES / "corpus"
+    prefixes = PrepareConfig(str(corpus / "train"), str(corpus / "dev"))
+    prepare(folder, TextConfig("src", "tgt", tokenized=True), prefixes)
+    return DataFolder.open(folder)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `nmt-nas` in this process, checks its exit status, and gives what it printed."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        found = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run

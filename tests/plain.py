@@ -1,0 +1,71 @@
+"""The two spaces in plain NumPy, straight from their strings. Nothing here uses the package."""
+
+import numpy as np
+
+FUNCTIONS = {
+    "add": np.add,
+    "mul": np.multiply,
+    "identity": lambda x: x,
+    "tanh": np.tanh,
+    "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
+    "relu": lambda x: np.maximum(x, 0),
+}
+
+
+def tree_step(text, x, c, h, input_weights, state_weights):
+    """The new (c, h). The weights are [leaves, in, units] and [leaves, units, units]."""
+    *ops, inject, c_node, inject_node = text.split(",")
+    leaves = len(input_weights)
+    new = {}
+
+    def value(node):
+        if node < leaves:
+            operands = x @ input_weights[node], h @ state_weights[node]
+        else:
+            operands = value(2 * (node - leaves)), value(2 * (node - leaves) + 1)
+        combiner, activation = ops[node].split("_")
+        combined = FUNCTIONS[combiner](*operands)
+        if node == int(c_node):
+            new["c"] = combined
+        result = FUNCTIONS[activation](combined)
+        if node == int(inject_node):
+            combiner, activation = inject.split("_")
+            result = FUNCTIONS[activation](FUNCTIONS[combiner](result, c))
+        return result
+
+    new_h = value(len(ops) - 1)
+    return new["c"], new_h
+
+
+def program_scores(text, keys, queries, matrices):
+    """[batch, queries, source]. `matrices` maps the position of a `linear` to its weights."""
+    stack = list(np.broadcast_arrays(keys[:, None], queries[:, :, None]))
+    history = list(stack)
+    for position, op in enumerate(text.split(",")):
+        if op.startswith("copy") and int(op[4:]) < len(history):
+            stack.append(history[-1 - int(op[4:])])
+        elif op in ("add", "mul") and len(stack) > 1:
+            stack.append(FUNCTIONS[op](stack.pop(), stack.pop()))
+        elif op == "linear":
+            # A dead `linear` has no weights. Were it alive, NaN would reach the result.
+            stack.append(stack.pop() @ matrices.get(position, np.eye(keys.shape[-1]) * np.nan))
+        elif op in ("tanh", "sigmoid", "relu"):
+            stack.append(FUNCTIONS[op](stack.pop()))
+        else:
+            continue
+        history.append(stack[-1])
+    return (sum(stack) if text.endswith("sum") else stack[-1]).sum(-1)
+
+
+def check_gradients(function, arrays, gradients, random):
+    """Each gradient of `function(*arrays)`, along a random direction, by central differences."""
+    arrays = [np.asarray(array, np.float64) for array in arrays]
+    for index, gradient in enumerate(gradients):
+        direction = random.normal(size=arrays[index].shape)
+        ahead, behind = (
+            function(*arrays[:index], arrays[index] + step * direction, *arrays[index + 1 :])
+            for step in (1e-7, -1e-7)
+        )
+        terms = np.asarray(gradient) * direction
+        tolerance = 1e-4 * np.abs(terms).sum() + 1e-6
+        np.testing.assert_allclose(terms.sum(), (ahead - behind) / 2e-7, rtol=0, atol=tolerance)

@@ -1,0 +1,96 @@
+import copy
+import json
+
+import numpy as np
+import pytest
+
+from nmt_nas.search.config import SearchConfig
+from nmt_nas.search.strategies import STRATEGIES, strategy_class
+from nmt_nas.search.strategies.base import StrategyState
+from nmt_nas.search.strategies.ppo import PPOStrategy
+from nmt_nas.search.strategies.random_search import RandomStrategy
+from nmt_nas.spaces.space import StackSpace, TreeSpace
+
+CONFIG = SearchConfig(controller_learning_rate=0.01, controller_batch_size=10)
+TARGET = ["linear", "tanh", "mul", "linear", "relu", "sigmoid", "linear", "tanh"]
+
+
+def closeness(architecture):
+    return (
+        np.mean([op == wanted for op, wanted in zip(architecture.split(","), TARGET, strict=True)])
+        ** 2
+    )
+
+
+def search(strategy, count, reward=closeness, in_flight=1, first=0):
+    """Keeps `in_flight` proposals waiting, and tells a random one of them each time."""
+    random, waiting, told = np.random.default_rng(0), [], []
+    for number in range(first, first + count):
+        waiting.append(strategy.ask(number))
+        if len(waiting) == in_flight:
+            proposal = waiting.pop(random.integers(in_flight))
+            strategy.tell(proposal, reward(proposal.architecture))
+            told.append(proposal.architecture)
+    return told
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ppo_beats_random_search_with_late_unordered_results(seed):
+    ppo, control = (
+        list(map(closeness, search(kind(StackSpace(), CONFIG, seed), 500, in_flight=16)))
+        for kind in (PPOStrategy, RandomStrategy)
+    )
+    assert max(ppo) > max(control)
+    assert np.mean(ppo[-100:]) > 5 * np.mean(control)
+
+
+def test_one_and_two_replicas_give_the_same_update():
+    one, two = (PPOStrategy(StackSpace(), CONFIG, 0, devices) for devices in (1, 2))
+    before = one.state().arrays
+    for proposal in [one.ask(number) for number in range(20)]:
+        for strategy in (one, two):
+            strategy.tell(proposal, closeness(proposal.architecture))
+    assert abs(one.state().arrays["0/head_biases"] - before["0/head_biases"]).max() > 0.01
+    for name, expected in one.state().arrays.items():
+        np.testing.assert_allclose(
+            two.state().arrays[name], expected, rtol=1e-4, atol=2e-5, err_msg=name
+        )
+
+
+def test_ppo_moves_by_the_reward_less_a_corrected_moving_average():
+    config = SearchConfig(controller_batch_size=2, controller_entropy_weight=0.0)
+    strategy = PPOStrategy(StackSpace(length=1), config, 0)
+    proposals = [strategy.ask(number) for number in range(4)]
+    for proposal, reward in zip(proposals, [1.0, None, 3.0, None], strict=True):
+        strategy.tell(proposal, reward)
+    assert strategy.baseline == pytest.approx((0.99 * 1 + 3) / 1.99)
+
+    # Equal rewards above the baseline: standardised advantages would be 0 and teach nothing.
+    proposal = strategy.ask(4)
+    strategy.tell(proposal, 50.0)
+    strategy.tell(proposal, 50.0)
+    (choice,) = proposal.notes["choices"]
+    change = np.subtract(strategy.ask(4).notes["logits"], proposal.notes["logits"])[0]
+    assert change.argmax() == choice
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_a_restored_strategy_goes_on_as_the_original(name):
+    def reward(architecture):
+        return architecture.count("tanh") / 8
+
+    space = TreeSpace(4)
+    original, restored = (strategy_class(name)(space, CONFIG, 5) for _ in range(2))
+    told = search(original, 15, reward)
+    assert len(set(map(space.canonical, told))) > 10
+    state = original.state()
+    restored.restore(
+        StrategyState(json.loads(json.dumps(state.values)), copy.deepcopy(state.arrays))
+    )
+    assert search(restored, 15, reward, first=15) == search(original, 15, reward, first=15)
+    np.testing.assert_equal(restored.state().arrays, original.state().arrays)
+
+
+def test_the_papers_two_rewards():
+    assert SearchConfig(reward_metric="perplexity", reward_scale=48).reward(96) == 0.25
+    assert SearchConfig(reward_metric="bleu", reward_scale=15).reward(30) == 4

@@ -1,0 +1,208 @@
+"""The driver, on made-up scores. Most tests swap Dask for workers that answer out of order."""
+
+import contextlib
+import csv
+import dataclasses
+import math
+import os
+import random
+import sqlite3
+import zlib
+
+import distributed
+import pytest
+
+from nmt_nas.errors import InputError, RunError
+from nmt_nas.files import claim_folder
+from nmt_nas.search import study as study_module
+from nmt_nas.search.config import RunConfig, SearchConfig
+from nmt_nas.search.store import STUDY_FILE, Store
+from nmt_nas.search.strategies.random_search import RandomStrategy
+from nmt_nas.search.study import Study
+from nmt_nas.search.task import Outcome, Task
+from nmt_nas.spaces.space import SpaceConfig, StackSpace
+
+
+@dataclasses.dataclass(frozen=True)
+class MadeUpTask(Task):
+    name, metrics = "made_up", ("perplexity",)
+    trouble: str = ""  # What happens to the programs that contain `when`.
+    when: str = "relu"
+
+    def settings(self):
+        return {}
+
+    def stock_candidate(self, flag):
+        return {"attention": "luong"}
+
+    def train(self, candidate, seed):
+        (text,) = candidate.values()
+        perplexity = 5 + zlib.crc32(text.encode()) % 1000 / 100
+        if self.trouble and self.when in text:
+            if self.trouble == "dies":
+                os._exit(1)
+            if self.trouble == "fails":
+                return Outcome("failed", cause="out of memory")
+            perplexity = math.nan
+        return Outcome("complete", 7, 11, {"perplexity": perplexity})
+
+
+class ShuffledWorkers:
+    def __init__(self):
+        self.size, self.results_left = 3, math.inf
+        self.trained, self.told, self.running = [], [], []
+
+    @contextlib.contextmanager
+    def start(self, task, budget):
+        self.task, self.running, self.random = task, [], random.Random(0)
+        yield self
+
+    @property
+    def busy(self):
+        return len(self.running)
+
+    def capacity(self):
+        return self.size
+
+    def submit(self, run):
+        self.running.append(run)
+
+    def next_result(self, timeout):
+        self.results_left -= 1
+        if self.results_left < 0:
+            raise KeyboardInterrupt
+        run = self.running.pop(self.random.randrange(self.busy))
+        self.trained.append(run.architecture)
+        return run, self.task.train(run.candidate, run.seed)
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    workers = ShuffledWorkers()
+    monkeypatch.setattr(study_module, "start_workers", workers.start)
+    monkeypatch.setattr(RandomStrategy, "tell", lambda _, *told: workers.told.append(told))
+    return workers
+
+
+def study(task=None, strategy="random", length=3, seed=1, **budget):
+    search = SearchConfig(
+        strategy, baselines="mul", controller_batch_size=4, controller_learning_rate=0.02
+    )
+    return Study(
+        task or MadeUpTask(), SpaceConfig(program_length=length), search, RunConfig(**budget), seed
+    )
+
+
+def rows(folder, *columns):
+    with (folder / "results.csv").open() as file:
+        return [tuple(row[column] for column in columns) for row in csv.DictReader(file)]
+
+
+def test_equal_forms_train_once_and_every_proposal_is_told_once(workers, tmp_path):
+    ranking = study(max_children=30).run(tmp_path)
+    assert len(workers.trained) == len(set(workers.trained)) == 32
+    ids = [proposal.id for proposal, _ in workers.told]
+    assert ids != sorted(ids) == list(range(len(ids)))
+    assert len(ids) > 40
+    rewards = {run.cache_key: run.reward for run in ranking}
+    for proposal, reward in workers.told:
+        assert reward == rewards[StackSpace().cache_key(proposal.architecture)]
+    assert [run.score for run in ranking] == sorted(run.score for run in ranking)
+    assert all(run.reward == (10 / run.score) ** 2 for run in ranking)
+    assert [name for (name,) in rows(tmp_path, "architecture")] == workers.trained
+    header = (tmp_path / "results.csv").read_text().splitlines()[0]
+    assert (
+        header
+        == "id,architecture,seed,state,steps,score,reward,parameters,seconds,finished,perplexity"
+    )
+
+
+def test_an_interrupted_ppo_study_ends_as_an_unbroken_one(workers, tmp_path):
+    workers.size = 1
+    study(strategy="ppo", length=6, max_children=20).run(tmp_path / "whole")
+    workers.results_left = 11
+    with pytest.raises(KeyboardInterrupt):
+        study(strategy="ppo", length=6, max_children=20).run(tmp_path / "broken")
+    assert len(rows(tmp_path / "broken", "id")) == 11
+    workers.results_left = math.inf
+    study(strategy="ppo", length=6, max_children=20).run(tmp_path / "broken")
+    assert rows(tmp_path / "broken", "architecture", "score") == rows(
+        tmp_path / "whole", "architecture", "score"
+    )
+
+
+def test_a_resume_tells_what_was_running_and_obeys_a_larger_budget(workers, tmp_path):
+    workers.results_left = 6
+    with pytest.raises(KeyboardInterrupt):
+        study(max_children=10).run(tmp_path)
+    workers.results_left = math.inf
+    for _ in range(2):
+        assert len(study(max_children=15).run(tmp_path)) == len(workers.trained) == 17
+    assert sorted(proposal.id for proposal, _ in workers.told) == list(range(len(workers.told)))
+    assert Store(tmp_path).count_proposals() == len(workers.told)
+
+
+def test_proposal_budget_and_patience_end_a_study(workers, tmp_path):
+    study(max_proposals=9).run(tmp_path / "proposals")
+    assert len(workers.told) == 9
+    ranking = study(length=1, patience=50).run(tmp_path / "patience")
+    assert {run.cache_key for run in ranking} == {
+        "the stock model",
+        "mul",
+        "ignores the keys",
+        "ignores the query",
+    }
+
+
+def test_minutes_count_across_resumes(workers, tmp_path):
+    study(max_children=3).run(tmp_path, {"minutes_used": 61})
+    assert len(study(max_children=9, max_minutes=60.0).run(tmp_path)) == 5
+
+
+@pytest.mark.parametrize(
+    ("trouble", "state", "reward"), [("nan", "diverged", 0), ("fails", "failed", None)]
+)
+def test_troubled_children_never_rank(workers, tmp_path, trouble, state, reward):
+    ranking = study(MadeUpTask(trouble), max_children=12).run(tmp_path)
+    troubled = {name for name, found in rows(tmp_path, "architecture", "state") if found == state}
+    assert troubled and not troubled & {run.architecture for run in ranking}
+    assert {r for p, r in workers.told if StackSpace().canonical(p.architecture) in troubled} == {
+        reward
+    }
+
+
+def test_a_study_whose_children_all_fail_stops_early_with_the_cause(workers, tmp_path):
+    with pytest.raises(RunError, match="out of memory"):
+        study(MadeUpTask("fails", when="")).run(tmp_path)
+    assert len(workers.trained) == 4
+    assert len(study(max_children=5).run(tmp_path)) == 7
+
+
+def test_what_would_spoil_a_study_is_refused(workers, tmp_path):
+    study(max_children=2).run(tmp_path)
+    with pytest.raises(InputError, match=r"--random_seed=2 \(saved: 1\)"):
+        study(seed=2).run(tmp_path)
+    with claim_folder(tmp_path, STUDY_FILE), pytest.raises(InputError, match="Another run"):
+        study().run(tmp_path)
+    sqlite3.connect(tmp_path / STUDY_FILE).execute("PRAGMA user_version = 2")
+    with pytest.raises(InputError, match="format version 2"):
+        study().run(tmp_path)
+
+
+def test_a_child_that_kills_its_dask_worker_costs_only_itself(tmp_path):
+    study(MadeUpTask("dies", when="luong"), max_children=3, workers=2).run(tmp_path)
+    states = dict(rows(tmp_path, "architecture", "state"))
+    assert states.pop("attention=luong") == "failed"
+    assert list(states.values()) == ["complete"] * 4
+
+
+def test_a_study_runs_on_a_given_scheduler_and_leaves_it_running(tmp_path):
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=True, **addresses
+    ) as cluster:
+        for children in (3, 5):
+            ranking = study(max_children=children, scheduler_address=cluster.scheduler_address).run(
+                tmp_path
+            )
+            assert len(ranking) == children + 2

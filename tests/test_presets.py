@@ -1,0 +1,30 @@
+import math
+
+import pytest
+
+from nmt_nas.__main__ import COMMANDS
+from nmt_nas.cli.flags import Parser, preset_names
+from nmt_nas.search.config import RunConfig, SearchConfig
+from nmt_nas.seq2seq.config import Settings
+from nmt_nas.seq2seq.run import TranslationRun
+from nmt_nas.seq2seq.sides import load_training_data
+from nmt_nas.spaces.space import SpaceConfig
+
+GROUPS = [group for command in COMMANDS for group in command.groups]
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_every_preset_trains_for_two_steps(preset, tiny_data):
+    given = Parser(GROUPS, GROUPS).parse(
+        [f"--preset={preset}", "--num_train_steps=2", "--batch_size=4"]
+    )
+    layers = given.layers
+    if "space" in given.values:  # A search preset: train its first baseline from the space.
+        assert RunConfig.from_values(given.values).full_preset in preset_names()
+        baseline = SearchConfig.from_values(given.values).baselines.split(";")[0]
+        layers.append({SpaceConfig.from_values(given.values).build().flag: baseline})
+    settings = Settings.from_values(*layers)
+    run = TranslationRun(settings, load_training_data(tiny_data, settings))
+    reports = list(run.trainer.run(run.batches_from))
+    assert [report.step for report in reports] == [1, 2]
+    assert all(0 < report.grad_norm < math.inf for report in reports)

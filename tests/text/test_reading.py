@@ -1,0 +1,74 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nmt_nas.errors import InputError
+from nmt_nas.text import lines
+from nmt_nas.text.config import BatchConfig
+from nmt_nas.text.corpus import BatchOrder, Corpus, bucket_of
+from nmt_nas.text.vectors import read_vectors
+from nmt_nas.text.vocabulary import Vocabulary
+
+
+class Trickle(io.BytesIO):
+    def read1(self, size):
+        return super().read1(3)
+
+
+@given(
+    st.lists(st.text("aé語 \u2028\x85\x0c", max_size=6), max_size=5),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_lines_end_at_a_newline_wherever_the_chunks_end(expected, newline):
+    stream = Trickle(newline.join([*expected, "last"]).encode("utf-8-sig"))
+    assert sum(lines.line_groups(stream, "x"), []) == [*expected, "last"]
+
+
+def test_bad_bytes_and_endless_lines_name_the_line():
+    with pytest.raises(InputError, match="x, line 2: not UTF-8"):
+        list(lines.line_groups(io.BytesIO("ok\nschön\n".encode("latin-1")), "x"))
+    with pytest.raises(InputError, match="x, line 2: over 1,048,576 bytes"):
+        list(lines.line_groups(io.BytesIO(b"ok\n" + b"a" * 2**21), "x"))
+
+
+def test_only_blank_last_lines_may_go_unpaired():
+    assert list(lines.pair_lines(["a", "", " "], ["b"], ("x", "y"))) == [("a", "b")]
+    with pytest.raises(InputError, match="x has 3 lines and y has 1"):
+        list(lines.pair_lines(["a", "", "c", ""], ["b"], ("x", "y")))
+
+
+def test_vocabulary_file_as_windows_saves_it(tmp_path):
+    path = tmp_path / "vocab"
+    path.write_bytes("<unk>\r\n<s>\r\n</s>\r\n\u200b\r\na \r\n\r\n".encode("utf-8-sig"))
+    assert Vocabulary.read(path).tokens == ("<unk>", "<s>", "</s>", "\u200b", "a")
+    path.write_text("a\nb\na\n")
+    with pytest.raises(InputError, match="line 3: 'a' is already on line 1"):
+        Vocabulary.read(path)
+
+
+def test_vectors_skip_other_widths_and_name_a_missing_word(tmp_path):
+    path = tmp_path / "vectors"
+    path.write_text("2 2\nb 3 4\n\nc 1 2 3\na 1 2 \n")
+    vectors = read_vectors(path, Vocabulary(["<unk>", "<s>", "</s>", "a", "b"]))
+    assert vectors[3:].tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(InputError, match="no vector for 1 .* 'c'"):
+        read_vectors(path, Vocabulary(["<unk>", "<s>", "</s>", "c"]))
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=60), st.integers(1, 9))
+def test_each_epoch_reads_every_pair_once_from_any_starting_step(lengths, batch_size):
+    corpus = Corpus([("a " * n, "a") for n in lengths], [Vocabulary(["<unk>", "<s>", "</s>"])] * 2)
+    config = BatchConfig(batch_size)
+    order, buckets = (
+        BatchOrder(corpus, config, 3),
+        bucket_of(corpus.source.lengths, corpus.target.lengths, config),
+    )
+    steps = order.steps_per_epoch
+    batches = [order.rows(step) for step in range(2 * steps)]
+    for epoch in (batches[:steps], batches[steps:]):
+        assert sorted(np.concatenate(epoch)) == list(range(len(lengths)))
+    assert all(len(rows) <= batch_size and len(set(buckets[rows])) == 1 for rows in batches)
+    np.testing.assert_array_equal(BatchOrder(corpus, config, 3).rows(2 * steps - 1), batches[-1])
