@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from nmt_nas.layers.gradients import with_gradient
+from nmt_nas.layers.gradients import kernel_gradient, with_gradient
 from nmt_nas.layers.packing import Packing
 
 Nest = Any  # Tuples, lists and dicts of tensors and matrices.
@@ -75,10 +75,18 @@ def scan(
 class _Recorded(Matrix):
     """Keeps both ends of its product."""
 
+    def __init__(self, value: tf.Tensor, transposed: tf.Tensor | None) -> None:
+        super().__init__(value)
+        self._transposed = transposed
+
     def __call__(self, left: tf.Tensor) -> tf.Tensor:
         if hasattr(self, "left"):
             raise ValueError("A step may multiply by a Matrix only once.")
-        self.left, self.product = left, super().__call__(left)
+        self.left = left
+        if self._transposed is None:
+            self.product = super().__call__(left)
+        else:
+            self.product = tf.matmul(left, self._transposed, transpose_b=True)
         return self.product
 
 
@@ -123,12 +131,16 @@ class _Loop:
         self._num_steps = tf.size(packing.batch_sizes)
 
     def forward(self) -> list[tf.Tensor]:
+        # With 1,024 columns, a product from the transposed matrix takes 0.6 of the time on a CPU.
+        shared = (leaf for leaf in self._matrices if leaf in self._weights)
+        transposed = {leaf: tf.transpose(self._tensors[leaf]) for leaf in shared}
+
         def body(time: tf.Tensor, state: list[tf.Tensor]) -> tuple[Any, Any]:
             rows, count = self._packing.step_rows(time)
             state = [value[:count] for value in state]
             values = self._values(rows, count, state)
             for leaf in self._matrices:
-                values[leaf] = _Recorded(values[leaf])
+                values[leaf] = _Recorded(values[leaf], transposed.get(leaf))
             outputs, new_state = self._call(values)
             lefts = [values[leaf].left for leaf in self._matrices]
             products = [values[leaf].product for leaf in self._matrices]
@@ -148,13 +160,15 @@ class _Loop:
         summed = differentiable([*self._weights, *self._context])
         carried = [*self._state, *summed]
         recorded = [*differentiable(self._inputs), *self._matrices]
+        sizes = self._packing.batch_sizes
+        joining = sizes - tf.pad(sizes[1:], [[0, 1]])
         output_grads = tuple(map(tf.convert_to_tensor, output_grads))
 
         def body(time: tf.Tensor, totals: list[tf.Tensor]) -> tuple[Any, Any]:
             rows, count = self._packing.step_rows(time)
             # Going backwards, sentences join the batch with no gradient yet.
             total = {
-                leaf: value if leaf in self._weights else _pad_rows(value, count)
+                leaf: value if leaf in self._weights else _add_rows(value, joining[time])
                 for leaf, value in zip(carried, totals, strict=True)
             }
             values = self._values(rows, count, [history.at(time) for history in self._states])
@@ -184,7 +198,9 @@ class _Loop:
             sides = [lefts.packed(), grads[leaf]]
             if leaf in self._context:
                 sides = [self._packing.unpack_ranked(tf.squeeze(side, 1)) for side in sides]
-            grads[leaf] = tf.matmul(*sides, transpose_a=True)
+                grads[leaf] = tf.matmul(*sides, transpose_a=True)
+            else:
+                grads[leaf] = kernel_gradient(*sides)
         return [
             tf.ensure_shape(grads[leaf], tensor.shape) if leaf in grads else None
             for leaf, tensor in enumerate(self._tensors)
@@ -231,9 +247,9 @@ def any_batch_size(tensor: tf.Tensor) -> tf.TensorShape:
     return tf.TensorShape([None, *tensor.shape[1:]]) if tensor.shape.rank else tensor.shape
 
 
-def _pad_rows(tensor: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    last_rows = tf.scatter_nd([[0, 1]], [count - tf.shape(tensor)[0]], [tensor.shape.rank, 2])
-    return tf.ensure_shape(tf.pad(tensor, last_rows), any_batch_size(tensor))
+def _add_rows(tensor: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    paddings = [[0, count], *[[0, 0]] * (tensor.shape.rank - 1)]
+    return tf.ensure_shape(tf.pad(tensor, paddings), any_batch_size(tensor))
 
 
 def _chunks(items: list[_History], sizes: list[int]) -> list[list[_History]]:

@@ -9,7 +9,7 @@ from nmt_nas.layers.attention import Memory, attend
 from nmt_nas.layers.base import Projection
 from nmt_nas.layers.cells import State, Weights
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.layers.gradients import add
+from nmt_nas.layers.gradients import add, dense
 from nmt_nas.layers.packing import Packing
 from nmt_nas.layers.scan import Matrix, Nest, scan, tensors_of, with_tensors
 from nmt_nas.seq2seq.config import ModelConfig
@@ -151,7 +151,7 @@ class Decoder(tf.keras.layers.Layer):
         (outputs,) = scan(
             step,
             packing,
-            inputs=(tf.matmul(dropout(embedded), start.embedding_kernel), masks),
+            inputs=(dense(dropout(embedded), start.embedding_kernel), masks),
             state=state,
             weights=start.weights,
             context=memory,

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from nmt_nas.layers.cells import Cell, State, Weights
 from nmt_nas.layers.dropout import Dropout
+from nmt_nas.layers.gradients import dense
 from nmt_nas.layers.packing import Packing
 from nmt_nas.layers.scan import scan
 from nmt_nas.seq2seq.config import ModelConfig
@@ -44,7 +45,7 @@ def _run_cell(cell: Cell, inputs: tf.Tensor, packing: Packing) -> list[tf.Tensor
     return scan(
         step,
         packing,
-        inputs=tf.matmul(inputs, kernel),
+        inputs=dense(inputs, kernel),
         state=cell.zero_state(packing.batch_sizes[0]),
         weights=weights,
         num_outputs=cell.num_states,

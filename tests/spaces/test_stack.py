@@ -54,7 +54,9 @@ def test_canonical_forms(text, canonical):
 
 def test_522_short_forms_join_keys_and_queries():
     forms = {Program(ops).canonical() for ops in itertools.product(PAPER_OPS, repeat=4)}
-    assert sum(form.ignores is None for form in forms) == 522
+    assert sum(form.root.joint for form in forms) == 522
+    # These are among them, but only add k to f(q) under linear maps.
+    assert sum(form.ignores == "query" for form in forms) == 92
 
 
 @given(programs())
