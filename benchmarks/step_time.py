@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from nmt_nas.__main__ import COMMANDS
-from nmt_nas.cli.app import Command, print_json, run_binary
+from nmt_nas.cli.app import Command, exit_status, print_json, run_command
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.run import TranslationRun
@@ -56,4 +56,4 @@ def time_steps(given: Given, parser: Parser) -> None:
 
 if __name__ == "__main__":
     command = Command("step_time", "Time a training step.", time_steps, (Flags,), Settings.GROUPS)
-    sys.exit(run_binary("benchmarks", [command, *COMMANDS], [command.name, *sys.argv[1:]]))
+    sys.exit(exit_status(lambda: run_command("python", command, sys.argv[1:], COMMANDS)))

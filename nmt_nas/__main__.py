@@ -4,9 +4,11 @@ import sys
 from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import describe, evaluate, prepare, search, train, translate
+from nmt_nas.commands import describe, evaluate, export, prepare, search, train, translate
 
-COMMANDS = [module.COMMAND for module in (prepare, search, train, translate, evaluate, describe)]
+COMMANDS = [
+    module.COMMAND for module in (prepare, search, train, translate, evaluate, describe, export)
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

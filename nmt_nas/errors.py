@@ -10,4 +10,14 @@ class RunError(RuntimeError):
 
 
 class DivergedError(RunError):
-    """Training reached a loss or a gradient that is not a finite number."""
+    """Training overflowed."""
+
+    def __init__(self, step: int, symptom: str) -> None:
+        super().__init__(step, symptom)
+        self.step, self._symptom = step, symptom
+
+    def __str__(self) -> str:
+        return (
+            f"Training diverged at step {self.step}: {self._symptom}. Try a lower --learning_rate "
+            "or --max_gradient_norm, or some --warmup_steps."
+        )

@@ -56,8 +56,8 @@ def check_version(path: Path, found: int, known: int) -> None:
 
 
 @contextlib.contextmanager
-def claim_folder(folder: Path, marker: str) -> Iterator[None]:
-    """Holds `folder` for one process. It must be new, empty, or ours: holding the file `marker`."""
+def claim_folder(folder: Path, marker: str | None) -> Iterator[None]:
+    """Holds `folder` for one process. With a `marker`, it must be new, empty, or have that file."""
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -66,7 +66,7 @@ def claim_folder(folder: Path, marker: str) -> Iterator[None]:
         except BlockingIOError:
             raise InputError(f"Another run is using {folder}.") from None
         others = (path for path in folder.iterdir() if not path.name.startswith("."))
-        if not (folder / marker).exists() and any(others):
+        if marker and not (folder / marker).exists() and any(others):
             raise InputError(f"{folder} holds other files and no {marker}. Choose a new folder.")
         yield
     finally:

@@ -30,6 +30,7 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _HOLDS = {
     "at least": lambda value, bound: value >= bound,
     "at most": lambda value, bound: value <= bound,
@@ -45,6 +46,9 @@ class Config:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value, choices = getattr(self, field.name), field.metadata["choices"]
+            kind = type(field.default)
+            if type(value) is not kind and (kind, type(value)) != (float, int):
+                raise InputError(f"--{field.name} takes {_KINDS[kind]}, not {value!r}.")
             if choices and value not in choices:
                 allowed = ", ".join(choice or "''" for choice in choices)
                 raise InputError(f"--{field.name}={value} is not one of: {allowed}.")
@@ -59,9 +63,13 @@ class Config:
         return [field.name for field in dataclasses.fields(cls)]
 
     @classmethod
+    def pick(cls, values: Values) -> dict[str, Any]:
+        return {name: values[name] for name in cls.names() if name in values}
+
+    @classmethod
     def from_values(cls, values: Values) -> Self:
         """Takes this group's settings from `values`, and defaults for those that it lacks."""
-        return cls(**{name: values[name] for name in cls.names() if name in values})
+        return cls(**cls.pick(values))
 
     def values(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -1,4 +1,6 @@
+import functools
 import os
+import warnings
 from pathlib import Path
 
 # Test processes run side by side, on models too small to gain from threads.
@@ -15,6 +17,8 @@ import nmt_nas  # noqa: F401  Sets TensorFlow's environment.
 import tensorflow as tf
 
 from nmt_nas.__main__ import main
+from nmt_nas.nmt import main as tutorial_main
+from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.preparation import PrepareConfig, prepare
@@ -23,6 +27,7 @@ from tests.paths import CASES
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+collect_garbage_less_often()
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -48,7 +53,7 @@ def tiny_data(tmp_path_factory):
 def cli(capsys):
     """Runs `nmt-nas` in this process, checks its exit status, and gives what it printed."""
 
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, main=main):
         capsys.readouterr()
         found = main([str(argument) for argument in arguments])
         printed = capsys.readouterr()
@@ -56,3 +61,19 @@ def cli(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture
+def nmt(cli):
+    """The same for `python -m nmt_nas.nmt`."""
+    return functools.partial(cli, main=tutorial_main)
+
+
+@pytest.fixture
+def untraced():
+    """Runs `tf.function`s op by op, which for a few tiny batches is quicker than tracing them."""
+    tf.config.run_functions_eagerly(True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Even though the `tf.config")
+        yield
+    tf.config.run_functions_eagerly(False)

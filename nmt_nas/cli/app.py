@@ -12,6 +12,7 @@ import nmt_nas
 from nmt_nas.cli.flags import Given, Parser, preset_names
 from nmt_nas.console import show_logs
 from nmt_nas.errors import InputError, RunError
+from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.settings import Config
 
 _HELP = {"-h", "-help", "--help", "--helpshort"}
@@ -31,10 +32,15 @@ class Command:
 
 
 def run_binary(binary: str, commands: Sequence[Command], arguments: Sequence[str]) -> int:
-    """Returns the exit status: 0 done, 1 a run failed, 2 bad flags or input."""
+    return exit_status(lambda: _dispatch(binary, commands, arguments))
+
+
+def exit_status(work: Callable[[], None]) -> int:
+    """0 done, 1 a run failed, 2 bad flags or input."""
     show_logs()
+    collect_garbage_less_often()
     try:
-        _dispatch(binary, commands, arguments)
+        work()
     except BrokenPipeError:  # The reader has all it wants, as after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, RunError, OSError) as error:
@@ -61,11 +67,19 @@ def _dispatch(binary: str, commands: Sequence[Command], arguments: Sequence[str]
         print("\n".join(f"  {command.name:10} {command.summary}" for command in commands))
     elif name not in by_name:
         raise InputError(f"Unknown command {name!r}. Commands: {', '.join(by_name)}.")
-    elif (_HELP | {"--helpfull"}).intersection(rest):
-        print(_help(binary, by_name[name], full="--helpfull" in rest))
     else:
-        parser = Parser(by_name[name].groups, [group for c in commands for group in c.groups])
-        by_name[name].run(parser.parse(rest), parser)
+        run_command(binary, by_name[name], rest, commands)
+
+
+def run_command(
+    binary: str, command: Command, arguments: Sequence[str], siblings: Sequence[Command]
+) -> None:
+    """Presets and flagfiles may also hold the flags of `siblings`."""
+    if (_HELP | {"--helpfull"}).intersection(arguments):
+        print(_help(binary, command, full="--helpfull" in arguments))
+    else:
+        parser = Parser(command.groups, [g for other in (*siblings, command) for g in other.groups])
+        command.run(parser.parse(arguments), parser)
 
 
 def _help(binary: str, command: Command, full: bool) -> str:

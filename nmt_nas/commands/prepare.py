@@ -1,26 +1,54 @@
 """nmt-nas prepare."""
 
 import dataclasses
+import os
+import tempfile
 from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.settings import Config, setting
+from nmt_nas.errors import InputError
+from nmt_nas.settings import Config, Values, setting
+from nmt_nas.text.catalog import DATASETS
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.preparation import PrepareConfig, prepare
 
 
 @dataclasses.dataclass(frozen=True)
 class Flags(Config):
-    """Output"""
+    """Output and downloads"""
 
     data_dir: str = setting("", "The data folder to make.")
+    dataset: str = setting("", "A public corpus, instead of your files.", choices=("", *DATASETS))
+    cache_dir: str = setting("", "Where downloads are kept. Default: ~/.cache/nmt-nas.")
+    mirror: str = setting("", "A URL under which the corpus's files are, to use instead.")
 
 
 def run(given: Given, parser: Parser) -> None:
     flags = Flags.from_values(given.values)
     flags.require("data_dir")
-    text, corpus = TextConfig.from_values(given.values), PrepareConfig.from_values(given.values)
+    if not flags.dataset:
+        _prepare(flags, given.values)
+        return
+    dataset = DATASETS[flags.dataset]
+    chosen = {given.values[side] for side in ("src", "tgt") if side in given.values}
+    if chosen and chosen != set(dataset.languages):
+        raise InputError(f"Give both --src and --tgt, from {' and '.join(dataset.languages)}.")
+    if any(given.values.get(f"{split}_prefix") for split in ("train", "dev", "test")):
+        raise InputError("Give --dataset or your own files' prefixes, not both.")
+    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nmt-nas"
+    cache = Path(flags.cache_dir or home_cache).expanduser() / flags.dataset
+    parent = Path(flags.data_dir).expanduser().absolute().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:  # WMT is gigabytes.
+        recipe = dict(dataset.unpack(Path(scratch), cache, flags.mirror))
+        if given.values.keys() & {"subword_option", "lowercase", "vocab_size", "min_count"}:
+            recipe.pop("vocab_prefix", None)  # The published vocabulary would no longer fit.
+        _prepare(flags, {**recipe, **given.values})
+
+
+def _prepare(flags: Flags, values: Values) -> None:
+    text, corpus = TextConfig.from_values(values), PrepareConfig.from_values(values)
     print_json(prepare(Path(flags.data_dir).expanduser(), text, corpus))
 
 

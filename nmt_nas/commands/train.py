@@ -11,8 +11,10 @@ from nmt_nas.errors import InputError
 from nmt_nas.search.store import Store
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, ModelFolder
+from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.training.config import DeviceConfig
 
 _log = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ class Flags(Config):
     from_study: str = setting(
         "", "Train this study's winner, instead of giving --cell or --attention_program."
     )
+    init_from: str = setting("", "A model folder to fine-tune, with a fresh schedule.")
 
 
 def run(given: Given, parser: Parser) -> None:
@@ -35,15 +38,18 @@ def run(given: Given, parser: Parser) -> None:
         flags = dataclasses.replace(flags, data_dir=flags.data_dir or study["data_dir"])
     flags.require("data_dir", "out_dir")
     out_dir = Path(flags.out_dir).expanduser()
-    saved = (
-        [ModelFolder.open(out_dir).settings.values()] if (out_dir / SETTINGS_FILE).exists() else []
-    )
-    Settings.from_values(*saved, *layers)  # So that a flag error does not wait for TensorFlow.
+    resumed = ModelFolder.open(out_dir) if (out_dir / SETTINGS_FILE).exists() else None
+    parent = open_model_folder(Path(flags.init_from).expanduser()) if flags.init_from else None
+    base = resumed or parent
+    # So that a flag error does not wait for TensorFlow.
+    Settings.from_values(base.settings.values() if base else {}, *layers)
+    devices = DeviceConfig.from_values(given.values)
     data = DataFolder.open(Path(flags.data_dir).expanduser())
 
     from nmt_nas.seq2seq.train import train
+    from nmt_nas.training.devices import Devices
 
-    print_json(train(data, out_dir, *layers))
+    print_json(train(data, out_dir, layers, Devices.open(devices), parent))
 
 
 def _with_winner(study_dir: Path, given: Given, parser: Parser) -> tuple[Values, list[Values]]:
@@ -64,4 +70,4 @@ def _with_winner(study_dir: Path, given: Given, parser: Parser) -> tuple[Values,
     return study, [*size, winner.candidate, given.explicit]
 
 
-COMMAND = Command("train", "Train one architecture.", run, (Flags,), Settings.GROUPS)
+COMMAND = Command("train", "Train one architecture.", run, (Flags, DeviceConfig), Settings.GROUPS)

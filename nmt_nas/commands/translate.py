@@ -13,7 +13,7 @@ from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.errors import InputError
 from nmt_nas.files import replacing
 from nmt_nas.seq2seq.config import DecodeConfig, Settings
-from nmt_nas.seq2seq.model_folder import ModelFolder
+from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.lines import line_groups, read_line_groups
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class InputFlags(Config):
     """Model and input"""
 
-    model_dir: str = setting("", "A folder from `train`.")
+    model_dir: str = setting("", "A folder from `train`, or the tutorial's out_dir.")
     input_file: str = setting("", "Source sentences, one a line. Default: standard input.")
     tokenized: bool = setting(False, "Text is tokens between spaces. Default: as in `prepare`.")
 
@@ -39,9 +39,9 @@ class Flags(Config):
 
 def load_translator(values: Values) -> "Translator":
     model_dir = Path(values["model_dir"]).expanduser()
-    decoding = {name: values[name] for name in DecodeConfig.names() if name in values}
+    decoding = DecodeConfig.pick(values)
     # So that a flag error does not wait for TensorFlow.
-    Settings.from_values(ModelFolder.open(model_dir).settings.values(), decoding)
+    Settings.from_values(open_model_folder(model_dir).settings.values(), decoding)
 
     from nmt_nas.seq2seq.translator import Translator
 

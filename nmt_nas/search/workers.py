@@ -16,6 +16,7 @@ import psutil
 from dask.system import CPU_COUNT
 
 from nmt_nas.errors import InputError
+from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.store import Run
 from nmt_nas.search.task import Candidate, Outcome, Task
@@ -27,7 +28,10 @@ _LOCAL_SETTINGS = {
     # Dask's default returns freed memory to the system at once; a step would fault it all back in.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**30,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    # Idle bookkeeping would take time from the children's cores.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "10s",
 }
 
 
@@ -126,6 +130,7 @@ def _train_child(task: Task, candidate: Candidate, seed: int, share: _Share | No
             number = int(distributed.get_worker().name)
             os.environ["CUDA_VISIBLE_DEVICES"] = share.gpus[number % len(share.gpus)]
             os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+    collect_garbage_less_often()
     started = time.perf_counter()
     outcome = task.train(candidate, seed)
     return dataclasses.replace(outcome, seconds=time.perf_counter() - started)

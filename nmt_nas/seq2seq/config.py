@@ -1,16 +1,19 @@
 """The translation model's settings, under the tutorial's names. Imports no TensorFlow."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, Values, setting
+from nmt_nas.settings import Config, Values, describe_changes, setting
 from nmt_nas.spaces.stack import Program
 from nmt_nas.spaces.tree import Tree
 from nmt_nas.text.config import BatchConfig
 from nmt_nas.training.config import TrainingConfig
 
+_log = logging.getLogger(__name__)
+MAX_TOKENS = 2000  # In a sentence to translate.
 UNIT_TYPES = ("lstm", "gru", "layer_norm_lstm", "nas", "tree")
 ATTENTIONS = ("", "luong", "scaled_luong", "bahdanau", "normed_bahdanau", "stack")
 
@@ -46,6 +49,9 @@ class ModelConfig(Config):
     vocab_limit: int = setting(0, "Keep a side's n most frequent tokens; 0 keeps all.", at_least=0)
     embed_prefix: str = setting("", "Frozen pretrained vectors in <prefix>.<language>.")
     dropout: float = setting(0.2, "Drop probability for cell inputs.", at_least=0, below=1)
+    num_sampled_softmax: int = setting(
+        0, "Train against this many sampled words; 0 is all.", at_least=0
+    )
     init_op: str = setting(
         "uniform", "Initial weights.", choices=("uniform", "glorot_normal", "glorot_uniform")
     )
@@ -100,6 +106,27 @@ class ModelConfig(Config):
         fits = self.bridge == "backward" or self.encoder_depth == self.decoder_depth
         return self.pass_hidden_state and fits and not self.language_model
 
+    def structure(self) -> dict[str, Any]:
+        """What trained weights depend on, with settings that mean the same spelt the same."""
+        free = {"num_layers", "dropout", "num_sampled_softmax", "init_op", "init_weight"}
+        values = {name: value for name, value in self.values().items() if name not in free}
+        if not self.attends:
+            values.update(attention="", attention_program="", attention_architecture="")
+        return values | {
+            "num_encoder_layers": self.encoder_depth,
+            "num_decoder_layers": self.decoder_depth,
+            "pass_hidden_state": self.passes_state,
+            "share_vocab": self.shares_vocab,
+            "embed_prefix": "given" if self.embed_prefix else "",
+        }
+
+    @property
+    def encoder_residual_layers(self) -> int:
+        """As the tutorial counts them."""
+        return (
+            self.encoder_depth - (2 if self.encoder_type == "gnmt" else 1) if self.residual else 0
+        )
+
     @property
     def decoder_residual_layers(self) -> int:
         """How many of the decoder's top layers are residual."""
@@ -132,6 +159,14 @@ class DecodeConfig(Config):
             raise InputError("--infer_mode=beam_search needs a --beam_width above 0.")
         if self.infer_mode == "sample" and not self.sampling_temperature:
             raise InputError("--infer_mode=sample needs a --sampling_temperature above 0.")
+
+    @property
+    def hypotheses(self) -> int:
+        return self.beam_width if self.infer_mode == "beam_search" else 1
+
+    def step_limit(self, source_length: Any) -> Any:
+        """For a number, or a tensor of them."""
+        return self.tgt_max_len_infer or 2 * source_length + 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -167,6 +202,26 @@ class Settings:
     def values(self) -> dict[str, Any]:
         groups = (self.model, self.batches, self.training, self.decoding)
         return {name: value for group in groups for name, value in group.values().items()}
+
+    def with_decoding(self, decoding: Values) -> "Settings":
+        if unknown := set(decoding) - set(DecodeConfig.names()):
+            raise InputError(f"Not a decoding setting: {', '.join(sorted(unknown))}.")
+        settings = Settings.from_values(self.values(), decoding)
+        settings.check_replaces(self, "the model", keeps_optimizer=False)
+        if decoding.get("beam_width") and settings.decoding.infer_mode != "beam_search":
+            _log.warning("--beam_width has no effect without --infer_mode=beam_search.")
+        return settings
+
+    def check_replaces(self, saved: "Settings", where: object, keeps_optimizer: bool) -> None:
+        """Refuses changes that the weights in `where` do not fit, and reports the others."""
+        old, new = saved.model.structure(), self.model.structure()
+        if keeps_optimizer:
+            old["optimizer"], new["optimizer"] = saved.training.optimizer, self.training.optimizer
+        if refused := describe_changes(old, new):
+            raise InputError(f"The weights in {where} do not fit {', '.join(refused.values())}.")
+        for name, change in describe_changes(saved.values(), self.values()).items():
+            if name not in old and name != "num_layers":
+                _log.info("Using %s.", change)
 
 
 def _displaced_by(layer: Values) -> dict[str, Any]:

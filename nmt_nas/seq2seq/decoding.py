@@ -47,7 +47,7 @@ def decode(
       seeds: [batch], int64. What a sentence samples depends on its own seed alone.
     """
     sos_id, eos_id = markers
-    width = config.beam_width if config.infer_mode == "beam_search" else 1
+    width = config.hypotheses
     batch_size, most_steps = tf.size(lengths), tf.reduce_max(limits)
     start = model.start(source, lengths)
     covered_length = tf.reduce_max(lengths) if config.coverage_penalty_weight else 0

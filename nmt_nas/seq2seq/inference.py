@@ -1,15 +1,18 @@
-"""Runs a model on text: decoding and perplexity."""
+"""Runs a model on text: decoding, alignments and perplexity."""
 
 import functools
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.seq2seq.config import DecodeConfig
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.decoding import decode
 from nmt_nas.seq2seq.model import Seq2Seq
-from nmt_nas.text.batches import BATCH_SPEC, evaluation_batches
+from nmt_nas.seq2seq.model_folder import ModelFolder
+from nmt_nas.text.batches import BATCH_SPEC, Batch, evaluation_batches
 from nmt_nas.text.corpus import Corpus, Sentences
 from nmt_nas.text.vocabulary import Vocabulary
 from nmt_nas.training.trainer import perplexity
@@ -19,13 +22,14 @@ class Inference:
     """Each graph is traced once, when first used, and serves every batch shape."""
 
     def __init__(
-        self, model: Seq2Seq, vocabularies: Sequence[Vocabulary], config: DecodeConfig
+        self, model: Seq2Seq, vocabularies: Sequence[Vocabulary], settings: Settings
     ) -> None:
-        self._source, self._target = vocabularies
-        self._config = config
+        self.model, self.config = model, settings.decoding
+        self.source, self.target = vocabularies
+        self.first_seed = settings.training.random_seed << 32
         vector = tf.TensorSpec([None], tf.int32)
         self.decode_batch = tf.function(
-            functools.partial(decode, model, config, (self._target.sos_id, self._target.eos_id)),
+            functools.partial(decode, model, self.config, (self.target.sos_id, self.target.eos_id)),
             input_signature=[BATCH_SPEC.source, vector, vector, tf.TensorSpec([None], tf.int64)],
             autograph=False,
         )
@@ -33,24 +37,52 @@ class Inference:
             lambda batch: model.loss(batch), input_signature=[BATCH_SPEC], autograph=False
         )
 
+    @classmethod
+    def load(cls, folder: ModelFolder, settings: Settings, prefix: Path | None = None) -> Self:
+        sides = folder.sides()
+        model = Seq2Seq.for_sides(settings.model, sides)
+        model.load(folder, prefix)
+        return cls(model, [side.vocabulary for side in sides], settings)
+
     def perplexity(self, corpus: Corpus, batch_size: int) -> float:
         losses = [self._loss(batch) for batch in evaluation_batches(corpus, batch_size)]
         total = sum(float(loss.total) for loss in losses)
         return perplexity(total, sum(int(loss.predictions) for loss in losses))
 
-    def translate(self, sentences: Sequence[Sequence[str]], first_seed: int = 0) -> list[list[str]]:
-        """The best tokens for each sentence. Sentence i samples with seed `first_seed` + i."""
-        config = self._config
-        encoded = [self._source.encode(s[: config.src_max_len_infer or None]) for s in sentences]
-        source = Sentences([index for ids in encoded for index in ids], list(map(len, encoded)))
+    def encode(self, tokens: Sequence[str]) -> list[int]:
+        return self.source.encode(tokens[: self.config.src_max_len_infer or None])
+
+    def translate(self, sentences: Sequence[Sequence[str]], first_line: int = 0) -> list[list[str]]:
+        """The best tokens for each sentence."""
+        encoded = list(map(self.encode, sentences))
+        limits = [self.config.step_limit(len(ids)) for ids in encoded]
+        return [self.target.decode(found[0]) for found in self.decode(encoded, limits, first_line)]
+
+    def decode(
+        self, sources: Sequence[Sequence[int]], limits: Sequence[int], first_line: int = 0
+    ) -> list[list[list[int]]]:
+        """Each source's hypotheses, best first, and empty for an empty source.
+
+        What a source samples depends on its line's number, which starts at `first_line`.
+        """
+        config, step_limits = self.config, np.asarray(limits, np.int32)
+        source = Sentences([index for ids in sources for index in ids], list(map(len, sources)))
         by_length = np.argsort(source.lengths, kind="stable")[np.sum(source.lengths == 0) :]
-        results: list[list[str]] = [[] for _ in sentences]
+        results: list[list[list[int]]] = [[[]] * config.hypotheses] * len(sources)
         for first in range(0, len(by_length), config.infer_batch_size):
             rows = by_length[first : first + config.infer_batch_size]
-            lengths = source.lengths[rows]
-            limits = np.broadcast_to(config.tgt_max_len_infer or 2 * lengths + 10, lengths.shape)
-            padded = source.padded(rows, self._source.eos_id)
-            decoded = self.decode_batch(padded, lengths, limits.astype(np.int32), first_seed + rows)
-            for row, ids in zip(rows, decoded.ids.numpy()[:, 0].tolist(), strict=True):
-                results[row] = self._target.decode(ids)
+            padded, seeds = (
+                source.padded(rows, self.source.eos_id),
+                self.first_seed + first_line + rows,
+            )
+            decoded = self.decode_batch(padded, source.lengths[rows], step_limits[rows], seeds)
+            for row, hypotheses in zip(rows, decoded.ids.numpy(), strict=True):
+                results[row] = hypotheses[:, : step_limits[row]].tolist()
         return results
+
+    def alignment(self, source: Sequence[int], output: Sequence[int]) -> np.ndarray:
+        """The attention weights [steps, source] that gave `output`, up to its end marker."""
+        steps = min(len(output), len(self.target.decode(output)) + 1)
+        target = [[self.target.sos_id, *output[: steps - 1]]]
+        fields = ([source], [len(source)], target, [output[:steps]], [steps])
+        return np.asarray(self.model.alignments(Batch(*map(tf.constant, fields)))[0])

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,16 @@ from nmt_nas.layers.cross_entropy import total_cross_entropy
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
 from nmt_nas.layers.packing import Packing
+from nmt_nas.layers.sampled_softmax import draw_classes, total_sampled_loss
 from nmt_nas.seq2seq.config import ModelConfig
 from nmt_nas.seq2seq.decoder import Decoder, Start
 from nmt_nas.seq2seq.encoder import Encoder
+from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.seq2seq.sides import Side
 from nmt_nas.seq2seq.weight_names import layers_by_scope, weight_name
 from nmt_nas.text.batches import Batch
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.training import checkpoints
 from nmt_nas.training.initializers import initial_value
 from nmt_nas.training.trainer import Loss
 
@@ -73,6 +77,11 @@ class Seq2Seq(tf.keras.layers.Layer):
                     initial_value(weight_name(scope, name), variable.shape, seed, op, weight)
                 )
 
+    def load(self, folder: ModelFolder, prefix: Path | None = None) -> None:
+        """Takes the weights of a checkpoint: by default, the one that `folder` decodes with."""
+        prefix = prefix or folder.default_checkpoint()
+        checkpoints.assign(self.named_weights(), folder.read_checkpoint(prefix), prefix)
+
     def start(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout | None = None) -> Start:
         """Encodes ids [batch, source] of at least one token each."""
         packing = Packing(lengths)
@@ -84,13 +93,19 @@ class Seq2Seq(tf.keras.layers.Layer):
         return self.decoder.start(lengths, packing, encoded, states)
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
-        """The summed cross-entropy. With a `seed`, dropout is on."""
+        """The summed cross-entropy. With a `seed`, dropout and any sampled softmax are on."""
         dropout = Dropout() if seed is None else Dropout(self.config.dropout, seed)
         outputs, packing = self._teacher_force(batch, dropout, "output")
         labels = packing.pack(batch.target_output)
+        kernel = self.output_projection.read("kernel")
+        if seed is not None and self.config.num_sampled_softmax:
+            drawn = draw_classes(kernel.shape[1], self.config.num_sampled_softmax, seed)
+            total = total_sampled_loss(outputs, kernel, labels, *drawn)
+        else:
+            total = total_cross_entropy(outputs, kernel, labels)
         predictions = tf.reduce_sum(batch.target_length)
         return Loss(
-            total=total_cross_entropy(outputs, self.output_projection.read("kernel"), labels),
+            total=total,
             divisor=tf.size(batch.target_length),
             predictions=predictions,
             words=predictions + tf.reduce_sum(batch.source_length),

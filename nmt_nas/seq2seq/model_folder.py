@@ -1,6 +1,10 @@
-"""A model folder: settings, vocabularies and tokeniser, beside the checkpoints. No TensorFlow."""
+"""A model folder: settings, vocabularies and tokeniser, beside the checkpoints.
+
+Opening one loads no TensorFlow; reading its checkpoints does.
+"""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +17,7 @@ from nmt_nas.seq2seq.sides import Side
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import Vocabulary
+from nmt_nas.training.config import BEST_FOLDER
 
 SETTINGS_FILE = "model.json"
 FORMAT_VERSION = 1
@@ -30,38 +35,63 @@ class ModelFolder:
         if not (path / SETTINGS_FILE).is_file():
             raise InputError(f"{path} is not a model folder. Make one with `nmt-nas train`.")
         content = read_json(path / SETTINGS_FILE, FORMAT_VERSION)
-        settings, text = (
-            Settings.from_values(content["settings"]),
-            TextConfig.from_values(content["text"]),
+        settings = Settings.from_values(content["settings"])
+        return cls(
+            path, settings, TextConfig.from_values(content["text"]), content["data_fingerprint"]
         )
-        return cls(path, settings, text, content["data_fingerprint"])
 
     def write_settings(self) -> None:
         content = {"settings": self.settings.values(), "text": self.text.values()}
-        write_json(
-            self.path / SETTINGS_FILE,
-            FORMAT_VERSION,
-            {**content, "data_fingerprint": self.data_fingerprint},
-        )
+        fingerprint = {"data_fingerprint": self.data_fingerprint}
+        write_json(self.path / SETTINGS_FILE, FORMAT_VERSION, content | fingerprint)
 
-    def write_sides(self, sides: tuple[Side, Side]) -> None:
-        for side, (vocabulary_path, vectors_path) in zip(sides, self._side_files(), strict=True):
-            side.vocabulary.write(vocabulary_path)
+    def write_sides(self, sides: Sequence[Side]) -> None:
+        for side, language in zip(sides, self._languages, strict=True):
+            self._write_vocabulary(side.vocabulary, language)
             if side.vectors is None:
-                vectors_path.unlink(missing_ok=True)
+                self._vectors_path(language).unlink(missing_ok=True)
             else:
-                with replacing(vectors_path) as partial, partial.open("wb") as file:
+                with replacing(self._vectors_path(language)) as partial, partial.open("wb") as file:
                     np.save(file, side.vectors)
 
     def sides(self) -> list[Side]:
-        return [
-            Side(Vocabulary.read(vocabulary), np.load(vectors) if vectors.exists() else None)
-            for vocabulary, vectors in self._side_files()
-        ]
+        sides = []
+        for language in self._languages:
+            vocabulary = self._read_vocabulary(language)
+            sides.append(Side(vocabulary, self._read_vectors(language, vocabulary)))
+        return sides
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.read(self.path, self.text)
 
-    def _side_files(self) -> list[tuple[Path, Path]]:
-        languages = (self.text.src, self.text.tgt)
-        return [(self.path / f"vocab.{x}", self.path / f"vectors.{x}.npy") for x in languages]
+    def default_checkpoint(self) -> Path:
+        """The newest or, after early stopping, the best."""
+        from nmt_nas.training.checkpoints import list_checkpoints
+
+        stops_early = self.settings.training.early_stopping_patience
+        best = list_checkpoints(self.path / BEST_FOLDER) if stops_early else []
+        if prefixes := best or list_checkpoints(self.path):
+            return prefixes[-1]
+        raise InputError(f"{self.path} has no checkpoint yet.")
+
+    def read_checkpoint(self, prefix: Path) -> dict[str, np.ndarray]:
+        from nmt_nas.training.checkpoints import read
+
+        return read(prefix)
+
+    @property
+    def _languages(self) -> tuple[str, str]:
+        return self.text.src, self.text.tgt
+
+    def _vectors_path(self, language: str) -> Path:
+        return self.path / f"vectors.{language}.npy"
+
+    def _read_vectors(self, language: str, vocabulary: Vocabulary) -> np.ndarray | None:
+        path = self._vectors_path(language)
+        return np.load(path, allow_pickle=False) if path.exists() else None
+
+    def _read_vocabulary(self, language: str) -> Vocabulary:
+        return Vocabulary.read(self.path / f"vocab.{language}")
+
+    def _write_vocabulary(self, vocabulary: Vocabulary, language: str) -> None:
+        vocabulary.write(self.path / f"vocab.{language}")

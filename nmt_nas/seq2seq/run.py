@@ -10,31 +10,37 @@ from nmt_nas.seq2seq.model import Seq2Seq
 from nmt_nas.seq2seq.sides import TrainingData
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.batches import BATCH_SPEC, training_batches
+from nmt_nas.text.corpus import BatchOrder
 from nmt_nas.text.lines import split_tokens
+from nmt_nas.training.devices import Devices
 from nmt_nas.training.trainer import Trainer
 
 
 class TranslationRun:
-    def __init__(self, settings: Settings, data: TrainingData) -> None:
+    def __init__(
+        self, settings: Settings, data: TrainingData, devices: Devices | None = None
+    ) -> None:
         self._settings, self._data = settings, data
-        self.model = Seq2Seq.for_sides(settings.model, data.sides)
-        self.model.initialize(settings.training.random_seed)
-        self.trainer = Trainer(self.model, settings.training, BATCH_SPEC)
-        vocabularies = [side.vocabulary for side in data.sides]
-        self._inference = Inference(self.model, vocabularies, settings.decoding)
+        devices, seed = devices or Devices(), settings.training.random_seed
+        with devices.strategy.scope():
+            self.model = Seq2Seq.for_sides(settings.model, data.sides)
+        self.model.initialize(seed)
+        self.trainer = Trainer(self.model, settings.training, BATCH_SPEC, devices)
+        self.inference = Inference(self.model, [side.vocabulary for side in data.sides], settings)
+        self._order = BatchOrder(data.train, settings.batches, seed)
+        self.steps_per_epoch = self._order.steps_per_epoch
 
     def batches_from(self, step: int) -> tf.data.Dataset:
-        seed = self._settings.training.random_seed
-        return training_batches(self._data.train, self._settings.batches, seed, step)
+        return training_batches(self._data.train, self._order, step)
 
     def dev_scores(self, names: Collection[str] = ("perplexity", "bleu")) -> dict[str, float]:
         """Perplexity and, if named, the tutorial's BLEU on the data folder's words."""
         data = self._data
         scores = {
-            "perplexity": self._inference.perplexity(data.dev, self._settings.batches.batch_size)
+            "perplexity": self.inference.perplexity(data.dev, self._settings.batches.batch_size)
         }
         if "bleu" in names and not self._settings.model.language_model:
-            outputs = self._inference.translate(
+            outputs = self.inference.translate(
                 [split_tokens(source) for source, _ in data.dev_pairs]
             )
             scores["bleu"] = metrics.tokenized_bleu(

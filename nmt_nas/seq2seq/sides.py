@@ -2,7 +2,9 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -23,37 +25,52 @@ class Side:
 
 @dataclasses.dataclass(frozen=True)
 class TrainingData:
-    sides: tuple[Side, Side]
+    sides: Sequence[Side]
     train: Corpus
-    dev: Corpus
     dev_pairs: list[tuple[str, str]]
     subword_option: str
 
+    @functools.cached_property
+    def dev(self) -> Corpus:
+        return Corpus(self.dev_pairs, [side.vocabulary for side in self.sides])
 
-def load_training_data(folder: DataFolder, settings: Settings) -> TrainingData:
-    sides = _sides(folder, settings.model)
-    vocabularies = [side.vocabulary for side in sides]
+
+def load_training_data(
+    folder: DataFolder,
+    settings: Settings,
+    sides: Sequence[Side] | None = None,
+    resegment: Callable[[str], str] = str,
+) -> TrainingData:
+    """A model that has been trained before brings its own `sides`, and perhaps its own subwords."""
+    sides = sides or _sides(folder, settings.model)
 
     def pairs(split: str) -> Iterable[tuple[str, str]]:
-        is_one_sided = settings.model.language_model
-        return (
-            (target if is_one_sided else source, target) for source, target in folder.pairs(split)
-        )
+        for source, target in folder.pairs(split):
+            yield resegment(target if settings.model.language_model else source), resegment(target)
 
     limits = (settings.batches.src_max_len, settings.batches.tgt_max_len)
-    dev_pairs = list(pairs("dev"))
-    train, dev = Corpus(pairs("train"), vocabularies, limits), Corpus(dev_pairs, vocabularies)
-    if not (len(train) and len(dev)):
+    train = Corpus(pairs("train"), [side.vocabulary for side in sides], limits)
+    data = TrainingData(sides, train, list(pairs("dev")), folder.config.subword_option)
+    if not (len(train) and len(data.dev)):
         raise InputError(f"{folder.path} has no {'dev' if len(train) else 'training'} pairs.")
-    return TrainingData(sides, train, dev, dev_pairs, folder.config.subword_option)
+    return data
+
+
+def has_vectors(paths: Mapping[str, Path], language: str) -> bool:
+    """One side may do without pretrained vectors, but not all."""
+    if not any(map(Path.exists, paths.values())):
+        raise InputError(f"--embed_prefix: there is no file such as {paths[language]}.")
+    return paths[language].exists()
 
 
 def _sides(folder: DataFolder, config: ModelConfig) -> tuple[Side, Side]:
     # Which of the folder's languages make up each embedding table.
     tables = [[1]] if config.language_model else [[0, 1]] if config.share_vocab else [[0], [1]]
     known = folder.vocabularies()
+    codes = [(folder.config.src, folder.config.tgt)[languages[0]] for languages in tables]
+    paths = {code: side_path(config.embed_prefix, code) for code in codes}
     sides = []
-    for languages in tables:
+    for languages, code in zip(tables, codes, strict=True):
         vocabulary = Vocabulary(dict.fromkeys(t for i in languages for t in known[i].tokens))
         if 0 < config.vocab_limit < len(vocabulary):
             seen = sum(
@@ -61,9 +78,6 @@ def _sides(folder: DataFolder, config: ModelConfig) -> tuple[Side, Side]:
             )
             counts = collections.Counter({token: seen[token] for token in vocabulary.tokens})
             vocabulary = Vocabulary.from_counts(counts, size=config.vocab_limit)
-        path = side_path(config.embed_prefix, (folder.config.src, folder.config.tgt)[languages[0]])
-        has_vectors = config.embed_prefix and path.exists()
-        sides.append(Side(vocabulary, read_vectors(path, vocabulary) if has_vectors else None))
-    if config.embed_prefix and all(side.vectors is None for side in sides):
-        raise InputError(f"--embed_prefix: there is no file such as {path}.")
+        is_frozen = config.embed_prefix and has_vectors(paths, code)
+        sides.append(Side(vocabulary, read_vectors(paths[code], vocabulary) if is_frozen else None))
     return sides[0], sides[-1]

@@ -1,60 +1,102 @@
 """Trains one translation model in its own folder."""
 
+import contextlib
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import claim_folder
-from nmt_nas.seq2seq.config import ModelConfig, Settings
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, ModelFolder
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import load_training_data
-from nmt_nas.settings import Values, describe_changes
+from nmt_nas.settings import Values
+from nmt_nas.text import subwords
 from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.lines import split_tokens
 from nmt_nas.text.tokenizer import Tokenizer
-from nmt_nas.training.checkpoints import list_checkpoints
-from nmt_nas.training.session import train_in_folder
+from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.training import checkpoints
+from nmt_nas.training.devices import Devices
+from nmt_nas.training.session import PlainSession
 
 _log = logging.getLogger(__name__)
-# What a checkpoint's tensors depend on.
-_FIXED = {*ModelConfig.names(), "optimizer"} - {"dropout", "init_op", "init_weight"}
 
 
-def train(data: DataFolder, out_dir: Path, *layers: Values) -> dict[str, Any]:
-    """Trains or resumes, and returns the dev scores. `layers` override any saved settings."""
-    with claim_folder(out_dir, SETTINGS_FILE):
-        fingerprint = data.fingerprint()
-        if list_checkpoints(out_dir):
-            settings = _resumed_settings(ModelFolder.open(out_dir), fingerprint, layers)
-        else:
-            settings = Settings.from_values(*layers)
-        training_data = load_training_data(data, settings)
+def train(
+    data: DataFolder,
+    out_dir: Path,
+    layers: list[Values],
+    devices: Devices,
+    parent: ModelFolder | None,
+) -> dict[str, Any]:
+    """Trains or resumes, and returns the dev scores.
+
+    `layers` override saved settings. A new run takes the weights, vocabularies, subwords and
+    settings of `parent`, if there is one, and starts its schedule and optimiser afresh.
+    """
+    with claim_folder(out_dir, SETTINGS_FILE) if devices.is_chief else contextlib.nullcontext():
+        fingerprint, saved = data.fingerprint(), checkpoints.list_checkpoints(out_dir)
+        base = ModelFolder.open(out_dir) if saved else parent
+        if saved and base and base.data_fingerprint != fingerprint:
+            raise InputError(
+                f"{out_dir} was trained on other data. Choose a new --out_dir, and to go on from "
+                f"these weights add --init_from={out_dir}."
+            )
+        tokenizer, resegment = _tokenizer_for(data, base)
+        settings = Settings.from_values(base.settings.values() if base else {}, *layers)
+        if base:
+            settings.check_replaces(base.settings, base.path, keeps_optimizer=bool(saved))
+        _check_early_stopping(settings)
+        sides = base.sides() if base else None
+        if any(side.vocabulary.tokens[:3] != SPECIAL_TOKENS for side in sides or ()):
+            raise InputError("That model has its own markers: fine-tune it with nmt_nas.nmt.")
+        training_data = load_training_data(data, settings, sides, resegment)
         folder = ModelFolder(out_dir, settings, data.config, fingerprint)
-        folder.write_settings()
-        folder.write_sides(training_data.sides)
-        Tokenizer.read(data.path, data.config).write(out_dir)
 
-        run = TranslationRun(settings, training_data)
+        run = TranslationRun(settings, training_data, devices)
+        session = PlainSession(run.trainer, out_dir, run.dev_scores)
+        if saved:
+            session.restore(saved[-1], checkpoints.read(saved[-1]))
+        elif parent:
+            run.model.load(parent)
+        if devices.is_chief:
+            folder.write_settings()
+            folder.write_sides(training_data.sides)
+            tokenizer.write(out_dir)
         parameters = run.model.count_parameters()
         _log.info("%s parameters, %s pairs.", f"{parameters:,}", f"{len(training_data.train):,}")
-        scores = train_in_folder(run.trainer, run.batches_from, run.dev_scores, out_dir)
-    return {
-        "steps": run.trainer.step,
-        "parameters": parameters,
-        **{f"dev_{n}": v for n, v in scores.items()},
-    }
+        session.run(run.batches_from)
+    scores = {f"dev_{name}": value for name, value in session.scores.items()}
+    return {"steps": run.trainer.step, "parameters": parameters, **scores}
 
 
-def _resumed_settings(saved: ModelFolder, fingerprint: str, layers: tuple[Values, ...]) -> Settings:
-    if saved.data_fingerprint != fingerprint:
-        raise InputError(f"{saved.path} was trained on other data. Choose a new --out_dir.")
-    settings = Settings.from_values(saved.settings.values(), *layers)
-    changes = describe_changes(saved.settings.values(), settings.values())
-    if refused := [change for name, change in changes.items() if name in _FIXED]:
-        raise InputError(
-            f"The weights in {saved.path} do not fit {', '.join(refused)}. Choose a new --out_dir."
-        )
-    for change in changes.values():
-        _log.info("Using %s.", change)
-    return settings
+def _check_early_stopping(settings: Settings) -> None:
+    scored = ["perplexity"] if settings.model.language_model else ["perplexity", "bleu"]
+    if settings.training.early_stopping_metric not in scored:
+        raise InputError(f"Here --early_stopping_metric is one of: {', '.join(scored)}.")
+
+
+def _tokenizer_for(
+    data: DataFolder, base: ModelFolder | None
+) -> tuple[Tokenizer, Callable[[str], str]]:
+    """The model's tokeniser, and what turns a line of the data folder into its tokens."""
+    own = Tokenizer.read(data.path, data.config)
+    if not base:
+        return own, str
+    for name in ("src", "tgt", "subword_option"):
+        if getattr(base.text, name) != getattr(data.config, name):
+            raise InputError(
+                f"{base.path} needs data prepared with --{name}={getattr(base.text, name)}."
+            )
+    if base.text.lowercase and not data.config.lowercase:
+        raise InputError(f"{base.path} needs data prepared with --lowercase.")
+    model = base.tokenizer().subword_model
+    if model in (b"", own.subword_model):
+        return own, str
+    inherited, option = Tokenizer(data.config, model), data.config.subword_option
+    return inherited, lambda line: " ".join(
+        inherited.segment(subwords.join(option, split_tokens(line)))
+    )

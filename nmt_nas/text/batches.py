@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.text.config import BatchConfig
 from nmt_nas.text.corpus import BatchOrder, Corpus
 
 
@@ -35,9 +34,8 @@ def make_batch(corpus: Corpus, rows: np.ndarray) -> Batch:
     )
 
 
-def training_batches(corpus: Corpus, config: BatchConfig, seed: int, start: int) -> tf.data.Dataset:
+def training_batches(corpus: Corpus, order: BatchOrder, start: int) -> tf.data.Dataset:
     """The endless batches that follow `start` steps."""
-    order = BatchOrder(corpus, config, seed)
     return _pipeline(corpus, order.rows, tf.data.Dataset.counter(start))
 
 

@@ -75,3 +75,19 @@ def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
             row.append(above[column] + 1 if token == other else max(above[column + 1], row[-1]))
         above = row
     return above[-1]
+
+
+METRICS = {
+    "bleu": tokenized_bleu,
+    "rouge": rouge_l,
+    "accuracy": accuracy,
+    "word_accuracy": word_accuracy,
+}
+
+
+def score(
+    metric: str, predictions: Sequence[str], references: Sequence[str], subword_option: str
+) -> float:
+    """As in the tutorial, the two accuracies leave a reference's subwords as they are."""
+    option = subword_option if metric in ("bleu", "rouge") else ""
+    return METRICS[metric](predictions, [unsegment(line, option) for line in references])

@@ -1,51 +1,76 @@
 """Checkpoints: named tensors in TensorFlow's bundle format, under the tutorial's file names."""
 
+import contextlib
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
+from nmt_nas.files import check_version, write_lines
 
-_STEM = "translate.ckpt-"
+Tensors = Mapping[str, np.ndarray]
+
+STEM = "translate.ckpt"
+FORMAT_VERSION = 1
+_VERSION_NAME = "format_version"  # The tutorial's checkpoints lack it.
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
     """Prefixes, oldest first. The index is written last, so each of these was finished."""
-    matches = (re.fullmatch(rf"{re.escape(_STEM)}(\d+)\.index", p.name) for p in folder.iterdir())
-    return [folder / f"{_STEM}{step}" for step in sorted(int(m[1]) for m in matches if m)]
+    names = (path.name for path in folder.glob("*.index"))
+    matches = (re.fullmatch(rf"{re.escape(STEM)}-(\d+)\.index", name) for name in names)
+    return [folder / f"{STEM}-{step}" for step in sorted(int(m[1]) for m in matches if m)]
 
 
-def save(folder: Path, step: int, variables: Mapping[str, tf.Variable], keep: int) -> None:
+def write(prefix: Path, tensors: Tensors) -> None:
+    """Also names it in the folder's `checkpoint` file, where TensorFlow's tools look."""
+    tensors = {**tensors, _VERSION_NAME: np.array(FORMAT_VERSION)}
+    prefix.parent.mkdir(exist_ok=True)
     tf.raw_ops.SaveV2(
-        prefix=str(folder / f"{_STEM}{step}"),
-        tensor_names=list(variables),
-        shape_and_slices=[""] * len(variables),
-        tensors=[variable.read_value() for variable in variables.values()],
+        prefix=str(prefix),
+        tensor_names=list(tensors),
+        shape_and_slices=[""] * len(tensors),
+        tensors=list(map(tf.constant, tensors.values())),
     )
+    write_lines(prefix.parent / "checkpoint", [f'model_checkpoint_path: "{prefix.name}"'])
+
+
+def save(folder: Path, step: int, tensors: Tensors, keep: int) -> None:
+    """Keeps the newest `keep`. Those that the tutorial wrote are never deleted."""
+    write(folder / f"{STEM}-{step}", tensors)
     for prefix in list_checkpoints(folder)[:-keep]:
-        for path in sorted(folder.glob(f"{prefix.name}.*"), reverse=True):  # The index first.
-            path.unlink()
+        with _reader(prefix) as reader:
+            is_ours = reader.has_tensor(_VERSION_NAME)
+        if is_ours:
+            for path in sorted(folder.glob(f"{prefix.name}.*"), reverse=True):  # The index first.
+                path.unlink()
 
 
 def read(prefix: Path) -> dict[str, np.ndarray]:
+    with _reader(prefix) as reader:
+        tensors = {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+    check_version(prefix, int(tensors.pop(_VERSION_NAME, 0)), FORMAT_VERSION)
+    return tensors
+
+
+@contextlib.contextmanager
+def _reader(prefix: Path) -> Iterator[Any]:
     # TensorFlow takes a checkpoint's path as a glob pattern, so it misses one with brackets.
     with tempfile.TemporaryDirectory() as scratch:
         link = Path(scratch) / "folder"
         link.symlink_to(prefix.parent.resolve())
         try:
-            reader = tf.train.load_checkpoint(str(link / prefix.name))
-            return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
-        except (tf.errors.OpError, RuntimeError, IndexError):
+            yield tf.train.load_checkpoint(str(link / prefix.name))
+        except (tf.errors.OpError, RuntimeError, IndexError, ValueError):
             raise InputError(f"The checkpoint {prefix} is missing or damaged.") from None
 
 
-def assign(
-    variables: Mapping[str, tf.Variable], tensors: Mapping[str, np.ndarray], prefix: Path
-) -> None:
+def assign(variables: Mapping[str, tf.Variable], tensors: Tensors, prefix: Path) -> None:
     """Sets every variable from `tensors`, which were read from `prefix`."""
     for name, variable in variables.items():
         if name not in tensors:
@@ -57,3 +82,7 @@ def assign(
             )
     for name, variable in variables.items():
         variable.assign(tensors[name])
+
+
+def values_of(variables: Mapping[str, tf.Variable]) -> dict[str, np.ndarray]:
+    return {name: variable.numpy() for name, variable in variables.items()}

@@ -4,6 +4,7 @@ import dataclasses
 
 from nmt_nas.settings import Config, setting
 
+BEST_FOLDER = "best"  # Inside a model folder: the best checkpoint of a run that may stop early.
 # Where decay starts, as a fraction of the run, and how many periods follow.
 _DECAYS = {"luong234": (2, 3, 4), "luong5": (1, 2, 5), "luong10": (1, 2, 10)}
 
@@ -24,6 +25,14 @@ class TrainingConfig(Config):
     steps_per_stats: int = setting(100, "Steps between log lines.", at_least=1)
     steps_per_checkpoint: int = setting(1000, "Steps between saves and dev scores.", at_least=1)
     num_keep_ckpts: int = setting(5, "Checkpoints to keep.", at_least=1)
+    early_stopping_patience: int = setting(
+        0, "Stop after this many dev evaluations with no gain; 0 is never.", at_least=0
+    )
+    early_stopping_metric: str = setting(
+        "perplexity",
+        "The dev score that early stopping watches.",
+        choices=("perplexity", "bleu", "rouge", "accuracy", "word_accuracy"),
+    )
 
     def rate_at(self, step: int) -> float:
         """The learning rate after `step` updates."""
@@ -36,3 +45,12 @@ class TrainingConfig(Config):
             period = max(1, (self.num_train_steps - start) // periods)
             rate *= 0.5 ** (max(0, step - start) // period)
         return rate
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceConfig(Config):
+    """Devices"""
+
+    num_gpus: int = setting(1, "GPUs that share each batch; 0 is the CPU.", at_least=0)
+    num_intra_threads: int = setting(0, "Threads inside an op; 0 is automatic.", at_least=0)
+    num_inter_threads: int = setting(0, "Ops that run at once; 0 is automatic.", at_least=0)

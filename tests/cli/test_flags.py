@@ -8,7 +8,7 @@ from nmt_nas.__main__ import COMMANDS
 from nmt_nas.cli.flags import Parser
 from nmt_nas.errors import InputError
 from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.tutorial import settings_from_hparams
+from nmt_nas.seq2seq.tutorial_folder import respell
 from tests.paths import TABLES
 
 PARSER = Parser(Settings.GROUPS, [group for command in COMMANDS for group in command.groups])
@@ -23,7 +23,7 @@ def test_the_tutorials_presets_are_its_hparams_files(preset):
     table = json.loads((TABLES / "standard_hparams.json").read_text())
     ours = settings(f"--preset={preset}")
     depths = [f"--num_{side}_layers={ours.model.num_layers}" for side in ("encoder", "decoder")]
-    theirs = settings_from_hparams({**table["common_to_all"], **table[preset]})
+    theirs = Settings.from_values(respell(table["common_to_all"] | table[preset]))
     assert settings(f"--preset={preset}", *depths, "--num_layers=2") == theirs
 
 
@@ -80,6 +80,9 @@ for command in COMMANDS:
     assert main([command.name, "--nonsense"]) == 2
 for name in ("train", "search"):
     assert main([name, "--data_dir=x", "--out_dir=y", "--cell=add_tanh"]) == 2
+from nmt_nas import nmt
+assert nmt.main(["--help"]) == 0
+assert nmt.main(["--out_dir=x", "--num_units=0"]) == 2
 assert "tensorflow" not in sys.modules
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

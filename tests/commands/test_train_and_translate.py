@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from nmt_nas.__main__ import main
+from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.seq2seq.translator import Translator
 from nmt_nas.training import checkpoints
 from tests.paths import CASES
@@ -125,6 +127,28 @@ def test_a_damaged_folder_is_explained(cli, model_dir, tmp_path, name, content, 
     assert message in cli("translate", f"--model_dir={folder}", status=2).err
 
 
+def test_early_stopping_keeps_the_best_and_survives_a_resume(cli, model_dir, tiny_data, tmp_path):
+    # Steps this large soon spoil the parent's weights.
+    flags = [f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", f"--init_from={model_dir}"]
+    flags += ["--learning_rate=0.5", "--warmup_steps=12", "--steps_per_checkpoint=3"]
+    printed = cli("train", *flags, "--early_stopping_patience=2")
+    scores = [float(s) for s in re.findall(r"saved; dev perplexity ([\d.]+)", printed.err)]
+    assert scores.index(min(scores)) == len(scores) - 3
+    result = json.loads(printed.out)
+    assert (result["steps"], round(result["dev_perplexity"], 2)) == (
+        3 * len(scores) - 6,
+        min(scores),
+    )
+    assert result["dev_bleu"] > 30, "the parent's weights, a few steps into a fresh schedule"
+    assert (
+        ModelFolder.open(tmp_path).default_checkpoint()
+        == tmp_path / "best" / f"translate.ckpt-{result['steps']}"
+    )
+    again = cli("train", *flags)
+    assert again.out == printed.out
+    assert "saved; dev" not in again.err
+
+
 def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_path):
     data, model = tmp_path / "data", tmp_path / "model"
     prefixes = [f"--{split}_prefix={CORPUS / split}" for split in ("train", "dev")]
@@ -143,8 +167,29 @@ def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_pat
         "".join(f"{t} {' '.join(map(str, v))}\n" for t, v in zip(tokens, vectors, strict=True))
     )
     flags = [f"--embed_prefix={data / 'embed'}", "--share_vocab", "--num_train_steps=40"]
-    cli("train", *SMALL, f"--data_dir={data}", f"--out_dir={model}", *flags)
+    trained = json.loads(
+        cli("train", *SMALL, f"--data_dir={data}", f"--out_dir={model}", *flags).out
+    )
     shutil.rmtree(data)
     lines = cli("translate", f"--model_dir={model}", f"--input_file={CORPUS / 'dev.src'}").out
     assert len(lines.splitlines()) == 12
     assert lines.split() and "@@" not in lines
+
+    # New data with other merges is split again with the model's own.
+    cli(
+        "prepare",
+        "--src=src",
+        "--tgt=tgt",
+        f"--data_dir={data}",
+        *prefixes,
+        "--subword_option=bpe",
+        "--vocab_size=5",
+    )
+    flags = [f"--data_dir={data}", f"--out_dir={tmp_path / 'tuned'}", f"--init_from={model}"]
+    tuned = json.loads(cli("train", *flags, "--num_train_steps=1", "--learning_rate=1e-9").out)
+    assert tuned == {
+        **trained,
+        "steps": 1,
+        "dev_perplexity": pytest.approx(trained["dev_perplexity"]),
+    }
+    assert (tmp_path / "tuned" / "bpe.codes").read_bytes() == (model / "bpe.codes").read_bytes()

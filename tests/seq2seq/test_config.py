@@ -44,6 +44,7 @@ def test_a_later_layer_replaces_an_earlier_architecture():
         ({"coverage_penalty_weight": 0.1}, "needs a model with attention"),
         ({"dropout": 1.0}, "--dropout=1.0 must be below 1"),
         ({"forget_bias": float("nan")}, "finite"),
+        ({"num_units": "8"}, "takes a whole number, not '8'"),
         ({"optimizer": "adagrad"}, "not one of: sgd, adam"),
     ],
 )

@@ -1,21 +1,18 @@
 """Parity with tensorflow/nmt, on the checkpoints and figures that it produced."""
 
-import dataclasses
 import json
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from nmt_nas.seq2seq import tutorial
 from nmt_nas.seq2seq.inference import Inference
-from nmt_nas.seq2seq.model import Lexicon, Seq2Seq
+from nmt_nas.seq2seq.model import Seq2Seq
+from nmt_nas.seq2seq.tutorial_folder import TutorialFolder
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.batches import BATCH_SPEC, Batch, make_batch
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.lines import read_pairs
-from nmt_nas.text.vectors import read_vectors
-from nmt_nas.text.vocabulary import Vocabulary
 from nmt_nas.training import checkpoints
 from nmt_nas.training.trainer import STEP_NAME, Trainer
 from tests.paths import CASES
@@ -29,17 +26,12 @@ class Case:
         self.hparams = json.loads((self.folder / "hparams").read_text())
         self.expected = json.loads((self.folder / "expected.json").read_text())
         self.arrays = np.load(self.folder / "expected.npz")
-        self.settings = tutorial.settings_from_hparams(self.hparams)
-        self.vocabularies, lexicons = [], []
-        for side in ("src", "tgt"):
-            vocabulary = Vocabulary.read(self.folder / self.hparams[f"{side}_vocab_file"])
-            embed_file = self.hparams[f"{side}_embed_file"]
-            vectors = read_vectors(self.folder / embed_file, vocabulary) if embed_file else None
-            self.vocabularies.append(vocabulary)
-            lexicons.append(Lexicon(len(vocabulary), vectors))
-        self.model = Seq2Seq(self.settings.model, *lexicons)
-        self.prefix = self.folder / self.expected["checkpoint"]
-        self.tensors = tutorial.read_checkpoint(self.prefix, self.hparams)
+        saved = TutorialFolder.open(self.folder)
+        self.settings, sides = saved.settings, saved.sides()
+        self.vocabularies = [side.vocabulary for side in sides]
+        self.model = Seq2Seq.for_sides(self.settings.model, sides)
+        self.prefix = saved.default_checkpoint()
+        self.tensors = saved.read_checkpoint(self.prefix)
         self.restore()
 
     def restore(self):
@@ -56,8 +48,7 @@ class Case:
         return make_batch(self.corpus("batch"), np.array(rows))
 
     def inference(self, **overrides):
-        config = dataclasses.replace(self.settings.decoding, **overrides)
-        return Inference(self.model, self.vocabularies, config)
+        return Inference(self.model, self.vocabularies, self.settings.with_decoding(overrides))
 
 
 @pytest.fixture(scope="module", params=NAMES)
@@ -110,7 +101,7 @@ def test_update(case):
         np.testing.assert_allclose(weight, wanted, rtol=0, atol=tolerance, err_msg=name)
 
 
-def test_perplexity(case):
+def test_perplexity(case, untraced):
     decoding = case.settings.decoding
     corpus = case.corpus("dev", (decoding.src_max_len_infer, decoding.tgt_max_len_infer))
     perplexity = case.inference().perplexity(corpus, batch_size=5)
@@ -129,7 +120,8 @@ def test_alignment(case):
     np.testing.assert_allclose(alignments[0], case.arrays["alignment"], rtol=0, atol=1e-5)
 
 
-def test_decodes(case):
+def test_decodes(case, untraced):
+    """The tests of `nmt_nas.nmt` repeat these as graphs."""
     decoding, option = case.settings.decoding, case.hparams["subword_option"]
     corpus = case.corpus("dev", (decoding.src_max_len_infer, 0))
     assert len(case.expected["decodes"]) == (4 if case.settings.model.attends else 3)

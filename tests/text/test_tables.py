@@ -9,7 +9,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.batches import training_batches
 from nmt_nas.text.config import BatchConfig
-from nmt_nas.text.corpus import Corpus, bucket_of
+from nmt_nas.text.corpus import BatchOrder, Corpus, bucket_of
 from nmt_nas.text.lines import read_lines
 from nmt_nas.text.vocabulary import Vocabulary
 from tests.paths import TABLES
@@ -32,7 +32,9 @@ def test_pipeline():
     corpus = Corpus(
         pairs, [Vocabulary(case["vocab"])] * 2, (case["src_max_len"], case["tgt_max_len"])
     )
-    batch = next(iter(training_batches(corpus, BatchConfig(num_buckets=1), seed=0, start=0)))
+    batch = next(
+        iter(training_batches(corpus, BatchOrder(corpus, BatchConfig(num_buckets=1), 0), start=0))
+    )
     rows = zip(*(tensor.numpy().tolist() for tensor in batch), strict=True)
     assert sorted(rows) == sorted(
         tuple(map(row.get, batch._fields)) for row in case["rows_in_any_order"]

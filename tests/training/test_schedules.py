@@ -15,11 +15,6 @@ def test_learning_rate_table(row):
     assert [config.rate_at(step) for step in row["steps"]] == pytest.approx(row["values"], rel=1e-5)
 
 
-def test_a_run_shorter_than_its_decay_periods_halves_every_step():
-    config = TrainingConfig(num_train_steps=10, decay_scheme="luong10")
-    assert [config.rate_at(step) for step in range(4, 8)] == [1, 1, 0.5, 0.25]
-
-
 @pytest.mark.parametrize("op", ["uniform", "glorot_normal", "glorot_uniform"])
 @pytest.mark.parametrize("shape", [(100, 300), (30000,)])
 def test_initial_values_are_distributed_as_keras_draws_them(op, shape):

@@ -1,0 +1,32 @@
+"""nmt-nas export."""
+
+import dataclasses
+from pathlib import Path
+
+from nmt_nas.cli.app import Command, print_json
+from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.seq2seq.config import DecodeConfig
+from nmt_nas.seq2seq.tutorial_folder import open_model_folder
+from nmt_nas.settings import Config, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags(Config):
+    """Folders"""
+
+    model_dir: str = setting("", "A folder from `train`, or the tutorial's out_dir.")
+    export_dir: str = setting("", "Gets a new numbered version, as TensorFlow Serving expects.")
+
+
+def run(given: Given, parser: Parser) -> None:
+    flags = Flags.from_values(given.values)
+    flags.require("model_dir", "export_dir")
+    folder = open_model_folder(Path(flags.model_dir).expanduser())
+    settings = folder.settings.with_decoding(DecodeConfig.pick(given.values))
+
+    from nmt_nas.seq2seq.export import export
+
+    print_json(export(folder, settings, Path(flags.export_dir).expanduser()))
+
+
+COMMAND = Command("export", "Write a model as a SavedModel.", run, (Flags, DecodeConfig))
