@@ -10,7 +10,7 @@ from nmt_nas.cli.flags import Given, Parser, preset_path
 from nmt_nas.errors import InputError
 from nmt_nas.search.store import Store
 from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, ModelFolder
+from nmt_nas.seq2seq.model_folder import ModelFolder, has_weights
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.data_folder import DataFolder
@@ -38,7 +38,7 @@ def run(given: Given, parser: Parser) -> None:
         flags = dataclasses.replace(flags, data_dir=flags.data_dir or study["data_dir"])
     flags.require("data_dir", "out_dir")
     out_dir = Path(flags.out_dir).expanduser()
-    resumed = ModelFolder.open(out_dir) if (out_dir / SETTINGS_FILE).exists() else None
+    resumed = ModelFolder.open(out_dir) if has_weights(out_dir) else None
     parent = open_model_folder(Path(flags.init_from).expanduser()) if flags.init_from else None
     base = resumed or parent
     # So that a flag error does not wait for TensorFlow.

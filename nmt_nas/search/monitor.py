@@ -55,5 +55,5 @@ class Monitor:
         scores = [f"best {self.best.score:.2f}"] if self.best else []
         for run in self._baselines:
             score = f"{run.score:.2f}" if run.state == "complete" else run.state
-            scores.append(f"{run.architecture.partition('=')[2]} {score}")
+            scores.append(f"{run.architecture} {score}")
         return ", ".join(scores)

@@ -59,7 +59,10 @@ class Study:
         space = self.space.build()
         baselines = {"the stock model": self.task.stock_candidate(space.flag)}
         for architecture in filter(None, map(str.strip, self.search.baselines.split(";"))):
-            baselines[space.cache_key(architecture)] = {space.flag: architecture}
+            try:
+                baselines[space.cache_key(architecture)] = {space.flag: architecture}
+            except InputError as error:
+                raise InputError(f"--baselines={self.search.baselines}: {error}") from None
         return baselines
 
     def _save_settings(self, store: Store, folder: Path, notes: Values) -> None:

@@ -23,6 +23,10 @@ SETTINGS_FILE = "model.json"
 FORMAT_VERSION = 1
 
 
+def has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.index"))
+
+
 @dataclasses.dataclass(frozen=True)
 class ModelFolder:
     path: Path

@@ -78,16 +78,6 @@ class Tree:
         rank = node - self.num_leaves
         return (2 * rank, 2 * rank + 1) if rank >= 0 else ()
 
-    @property
-    def carries_c(self) -> bool:
-        """Whether the new c depends on the old one other than through h."""
-        node = self.inject_node
-        while node < len(self.nodes) - 1:
-            node = self.num_leaves + node // 2
-            if node == self.cell_node:
-                return True
-        return False
-
     def canonical_order(self) -> list[int]:
         """For each node of the canonical form, the node of this tree that it is."""
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
 from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.model_folder import SETTINGS_FILE
+from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, has_weights
 from nmt_nas.seq2seq.sides import Side
 from nmt_nas.seq2seq.tutorial_folder import (
     FORMAT_VERSION,
@@ -76,7 +76,7 @@ class Job:
         folder = TutorialFolder.of(home, settings, VocabConfig.from_values(values))
         config = JobConfig.from_values(values)
 
-        if stored and _has_weights(home):
+        if stored and has_weights(home):
             resumes = not call.inference_input_file and not (call.init_from and home != out_dir)
             settings.check_replaces(Settings.from_values(stored), home, keeps_optimizer=resumes)
             _check_vocab_settings(VocabConfig.from_values(stored), folder.vocab, home)
@@ -89,7 +89,7 @@ class Job:
             folder = dataclasses.replace(folder, trusts_copies=False)
         _warn(explicit, settings, config)
         bests = {n: v for n, v in stored.items() if "best_" in n and not n.endswith("_dir")}
-        best_scores = bests if home == out_dir and _has_weights(home) else {}
+        best_scores = bests if home == out_dir and has_weights(home) else {}
         return cls(
             call,
             config,
@@ -162,13 +162,9 @@ def _merge(layers: Sequence[Values]) -> dict[str, Any]:
     return {name: value for layer in layers for name, value in layer.items()}
 
 
-def _has_weights(folder: Path) -> bool:
-    return any(folder.glob("*.index"))
-
-
 def _home(call: CallConfig, out_dir: Path, has_out_dir: bool) -> Path:
     """The folder whose saved settings apply."""
-    if not call.inference_input_file and _has_weights(out_dir):
+    if not call.inference_input_file and has_weights(out_dir):
         return out_dir
     if call.init_from:
         return open_model_folder(Path(call.init_from)).path

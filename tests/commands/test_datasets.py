@@ -128,11 +128,8 @@ def test_iwslt14_follows_fairseq(prepare, tmp_path):
     }
     sets = ["TED.dev2010", "TEDX.dev2012", "TED.tst2010", "TED.tst2011", "TED.tst2012"]
     for number, name in reversed(list(enumerate(sets))):
-        members |= both(
-            {
-                f"de-en/IWSLT14.{name}.de-en.{{}}.xml": f'<doc>\n<seg id="1"> It’s {number} </seg>\n</doc>\n'
-            }
-        )
+        document = f'<doc>\n<seg id="1"> It’s {number} </seg>\n</doc>\n'
+        members |= both({f"de-en/IWSLT14.{name}.de-en.{{}}.xml": document})
     summary = json.loads(prepare("iwslt14", {"de-en.tgz": archive(members)}).out)
     assert (summary["train"]["pairs"], summary["train"]["dropped_for_length"]) == (45, 2)
     assert words(tmp_path, "train.en")[0] == "a title"

@@ -47,7 +47,12 @@ def test_exports_give_translates_lines_without_our_package(cli, tmp_path):
             f"--subword_option={option}",
             "--vocab_size=50",
         )
-        size = ["--num_layers=1", "--init_weight=1", "--num_train_steps=1", "--learning_rate=1e-3"]
+        size = [
+            "--num_layers=1",
+            "--init_weight=0.4",
+            "--num_train_steps=1",
+            "--learning_rate=1e-3",
+        ]
         cli("train", data, f"--out_dir={model}", architecture, *size)
         models[model] = {}
 
