@@ -58,4 +58,7 @@ def _pipeline(
         )
         return Batch(*map(tf.ensure_shape, arrays, (spec.shape for spec in BATCH_SPEC)))
 
-    return indices.map(load).prefetch(2)
+    # Closing an iterator waits for the autotuner, whose naps double: up to 40 idle seconds a child.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return indices.map(load).prefetch(2).with_options(options)
