@@ -90,4 +90,4 @@ class CallConfig(Config):
 
 
 SAVED_GROUPS: tuple[type[Config], ...] = (VocabConfig, JobConfig, DeviceConfig, *Settings.GROUPS)
-GROUPS = (CallConfig, *SAVED_GROUPS)
+GROUPS: tuple[type[Config], ...] = (CallConfig, *SAVED_GROUPS)
