@@ -11,5 +11,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Otherwise off on AMD processors.
 # TensorFlow imports Google's cloud client, which warns about this Python on every start.
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
+# tensorflow_text imports pkg_resources, which warns; setup.cfg pins a version that has it.
+warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
 # AutoGraph recompiles parts of TF-Agents, and Python then warns about their syntax.
 warnings.filterwarnings("ignore", category=SyntaxWarning, module=r".*__autograph_generated_")

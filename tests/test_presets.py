@@ -14,7 +14,7 @@ GROUPS = [group for command in COMMANDS for group in command.groups]
 
 
 @pytest.mark.parametrize("preset", preset_names())
-def test_every_preset_trains_for_two_steps(preset, tiny_data):
+def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced):
     given = Parser(GROUPS, GROUPS).parse(
         [f"--preset={preset}", "--num_train_steps=2", "--batch_size=4"]
     )

@@ -65,7 +65,7 @@ def test_a_resume_with_other_shapes_or_data_is_refused(cli, model_dir, tiny_data
     assert (model_dir / "model.json").read_text() == before
 
 
-def test_divergence_exits_1_and_saves_nothing(cli, tiny_data, tmp_path):
+def test_divergence_exits_1_and_saves_nothing(cli, tiny_data, tmp_path, untraced):
     flags = [
         "--num_layers=1",
         "--learning_rate=1e38",

@@ -121,7 +121,6 @@ def test_alignment(case):
 
 
 def test_decodes(case, untraced):
-    """The tests of `nmt_nas.nmt` repeat these as graphs."""
     decoding, option = case.settings.decoding, case.hparams["subword_option"]
     corpus = case.corpus("dev", (decoding.src_max_len_infer, 0))
     assert len(case.expected["decodes"]) == (4 if case.settings.model.attends else 3)

@@ -46,7 +46,9 @@ def copy_of(tmp_path):
 
 
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/hparams")))
-def test_every_case_gives_the_originals_lines(decode, name):
+def test_every_case_gives_the_originals_lines(decode, name, request):
+    if name not in ("gnmt_v2", "residual_uni", "language_model"):  # Tracing them all takes minutes.
+        request.getfixturevalue("untraced")
     before, hparams = snapshot(CASES / name), json.loads((CASES / name / "hparams").read_text())
     source, reference = (CORPUS / f"dev.{hparams[side]}" for side in ("src", "tgt"))
     for mode in expected(name)["decodes"].values():
