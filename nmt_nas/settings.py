@@ -49,6 +49,9 @@ class Config:
             kind = type(field.default)
             if type(value) is not kind and (kind, type(value)) != (float, int):
                 raise InputError(f"--{field.name} takes {_KINDS[kind]}, not {value!r}.")
+            if choices:
+                value = value.strip().lower()
+                object.__setattr__(self, field.name, value)
             if choices and value not in choices:
                 allowed = ", ".join(choice or "''" for choice in choices)
                 raise InputError(f"--{field.name}={value} is not one of: {allowed}.")

@@ -113,8 +113,5 @@ def _parse(
     if positional:
         raise InputError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
     present = {name: values[name].value for name in fields if values[name].present}
-    for name, value in present.items():
-        if fields[name].metadata["choices"]:
-            present[name] = str(value).strip().lower()
     files = [preset_path(values.preset)] if values.preset else []
     return present, files + [Path(name).expanduser() for name in values.flag_file]

@@ -228,7 +228,7 @@ def _displaced_by(layer: Values) -> dict[str, Any]:
     """Resets what would otherwise hide a setting of `layer`, such as a preset's program."""
     resets: dict[str, Any] = {}
     for flag, kind, implied, _ in _ARCHITECTURE_FLAGS:
-        if layer.get(kind, implied) != implied:
+        if str(layer.get(kind, implied)).strip().lower() != implied:
             if layer.get(flag):
                 raise InputError(f"--{flag} and --{kind}={layer[kind]} contradict each other.")
             resets[flag] = ""

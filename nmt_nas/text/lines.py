@@ -17,6 +17,8 @@ def line_groups(stream: io.BufferedIOBase, name: object) -> Iterator[list[str]]:
     """The lines that have arrived, a group at a time: many from a file, one from a prompt."""
     lines_read, unfinished = 0, b""
     while (chunk := stream.read1(_CHUNK_BYTES)) or unfinished:
+        if not chunk and not lines_read and b"\r" in unfinished.strip():
+            raise InputError(f"{name} ends its lines with CR alone. Save it with LF or CRLF.")
         *lines, unfinished = (unfinished + (chunk or b"\n")).split(b"\n")
         group = []
         for number, line in enumerate(lines, start=lines_read + 1):

@@ -19,6 +19,13 @@ def test_defaults_are_the_tutorials():
     }
 
 
+def test_a_choice_ignores_case_and_spaces():
+    model = Settings.from_values(
+        {"attention": " Stack ", "attention_program": "mul", "unit_type": "GRU"}
+    ).model
+    assert (model.attention, model.unit_type) == ("stack", "gru")
+
+
 def test_a_later_layer_replaces_an_earlier_architecture():
     searched = {"cell": "lstm", "attention_program": "mul", "num_encoder_layers": 4}
     model = Settings.from_values({"attention": "luong"}, searched).model

@@ -34,6 +34,11 @@ def test_bad_bytes_and_endless_lines_name_the_line():
         list(lines.line_groups(io.BytesIO(b"ok\n" + b"a" * 2**21), "x"))
 
 
+def test_a_file_whose_lines_end_in_cr_alone_is_not_read_as_one_line():
+    with pytest.raises(InputError, match="x ends its lines with CR alone"):
+        list(lines.line_groups(io.BytesIO(b"# Flags\r--dropout=0\r"), "x"))
+
+
 def test_only_blank_last_lines_may_go_unpaired():
     assert list(lines.pair_lines(["a", "", " "], ["b"], ("x", "y"))) == [("a", "b")]
     with pytest.raises(InputError, match="x has 3 lines and y has 1"):
