@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "tutorial": {"seq2seq", "training", "text"},
     "seq2seq": {"search", "training", "layers", "text", "spaces"},
     "search": {"training", "layers", "spaces"},
-    "training": set(),
+    "training": {"layers"},
     "layers": {"spaces"},
     "text": set(),
     "spaces": set(),

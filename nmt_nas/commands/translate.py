@@ -16,6 +16,7 @@ from nmt_nas.seq2seq.config import DecodeConfig, Settings
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.lines import line_groups, read_line_groups
+from nmt_nas.training.config import DeviceConfig
 
 if TYPE_CHECKING:
     from nmt_nas.seq2seq.translator import Translator
@@ -44,7 +45,9 @@ def load_translator(values: Values) -> "Translator":
     Settings.from_values(open_model_folder(model_dir).settings.values(), decoding)
 
     from nmt_nas.seq2seq.translator import Translator
+    from nmt_nas.training.devices import Devices
 
+    Devices.local(DeviceConfig.from_values(values), quiet=True)
     return Translator(model_dir, values.get("tokenized"), **decoding)
 
 
@@ -79,5 +82,8 @@ def run(given: Given, parser: Parser) -> None:
 
 
 COMMAND = Command(
-    "translate", "Translate text with a model.", run, (InputFlags, Flags, DecodeConfig)
+    "translate",
+    "Translate text with a model.",
+    run,
+    (InputFlags, Flags, DecodeConfig, DeviceConfig),
 )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from nmt_nas.layers.products import dense
+
 
 class Layer(tf.keras.layers.Layer):
     """Makes its weights when constructed, under the names that checkpoints use."""
@@ -14,9 +16,9 @@ class Layer(tf.keras.layers.Layer):
         self.random_names: list[str] = []
 
     def add_random(self, name: str, shape: Sequence[int]) -> tf.Variable:
+        """Zero until `training.initializers.initialize` draws it."""
         self.random_names.append(name)
-        self.named[name] = self.add_weight(name, shape, initializer="glorot_uniform")
-        return self.named[name]
+        return self.add_constant(name, shape, 0.0)
 
     def add_constant(self, name: str, shape: Sequence[int], value: float) -> tf.Variable:
         initializer = tf.keras.initializers.Constant(value)
@@ -25,6 +27,9 @@ class Layer(tf.keras.layers.Layer):
 
     def read(self, name: str) -> tf.Tensor:
         return tf.convert_to_tensor(self.named[name])
+
+    def read_all(self) -> dict[str, tf.Tensor]:
+        return {name: self.read(name) for name in self.named}
 
 
 class Projection(Layer):
@@ -35,4 +40,4 @@ class Projection(Layer):
         self.kernel = self.add_random("kernel", [input_width, output_width])
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(inputs, self.kernel)
+        return dense(inputs, self.read("kernel"))

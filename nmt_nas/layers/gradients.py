@@ -34,26 +34,6 @@ def mul(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     )[0]
 
 
-def kernel_gradient(inputs: tf.Tensor, grad: tf.Tensor) -> tf.Tensor:
-    """inputsᵀ·grad, for [rows, in] and [rows, out]."""
-    columns = grad.shape[1]
-    if columns % 512 or inputs.shape[1] > 256:
-        return tf.matmul(inputs, grad, transpose_a=True)
-    # At this size oneDNN reads `grad` in place, and rows that lie a multiple of 2 KiB apart compete
-    # for the same cache lines. Wider rows take 0.6 of the time, the copy included.
-    return tf.matmul(inputs, tf.pad(grad, [[0, 0], [0, 16]]), transpose_a=True)[:, :columns]
-
-
-def dense(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """`tf.matmul` for many rows, with `kernel_gradient`."""
-
-    def backward(grad: tf.Tensor) -> list[tf.Tensor]:
-        grad = tf.ensure_shape(grad, [None, kernel.shape[1]])
-        return [tf.matmul(grad, kernel, transpose_b=True), kernel_gradient(inputs, grad)]
-
-    return with_gradient(lambda: [tf.matmul(inputs, kernel)], [inputs, kernel], backward)[0]
-
-
 def take_rows(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """`tf.gather` with a dense gradient."""
 

@@ -12,7 +12,7 @@ from nmt_nas.layers.gradients import take_rows
 class Packing:
     def __init__(self, lengths: tf.Tensor) -> None:
         """`lengths` is [batch], each at least 1."""
-        self._lengths = lengths
+        self.lengths = lengths
         self._order = tf.argsort(lengths, direction="DESCENDING", stable=True)
         self._rank = tf.math.invert_permutation(self._order)
         active = tf.transpose(tf.sequence_mask(tf.gather(lengths, self._order)))  # [time, batch]
@@ -45,14 +45,14 @@ class Packing:
 
     def reverse(self, packed: tf.Tensor) -> tf.Tensor:
         """Each sentence from last to first."""
-        mirrored = tf.gather(self._lengths, self._sentences) - 1 - self._times
+        mirrored = tf.gather(self.lengths, self._sentences) - 1 - self._times
         return take_rows(packed, tf.gather(self._starts, mirrored) + self._ranks)
 
     def last(self, packed: tf.Tensor) -> tf.Tensor:
         """[rows, width] to [batch, width]: each sentence's last step."""
-        return take_rows(packed, tf.gather(self._starts, self._lengths - 1) + self._rank)
+        return take_rows(packed, tf.gather(self._starts, self.lengths - 1) + self._rank)
 
     def _scatter(self, packed: tf.Tensor, sentences: tf.Tensor) -> tf.Tensor:
-        shape = [tf.size(self._lengths), tf.size(self.batch_sizes), tf.shape(packed)[1]]
+        shape = [tf.size(self.lengths), tf.size(self.batch_sizes), tf.shape(packed)[1]]
         padded = tf.scatter_nd(tf.stack([sentences, self._times], axis=1), packed, shape)
         return tf.ensure_shape(padded, [None, None, packed.shape[1]])

@@ -6,30 +6,19 @@ product with a `Matrix`. The backward loop replays a step from those, and each m
 gradient from one large product afterwards.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
-from nmt_nas.layers.gradients import kernel_gradient, with_gradient
+from nmt_nas.layers.gradients import with_gradient
 from nmt_nas.layers.packing import Packing
+from nmt_nas.layers.products import LoopMatrix, Matrix, row_products
 
 Nest = Any  # Tuples, lists and dicts of tensors and matrices.
 Step = Callable[[Nest, Nest, Nest, Nest], tuple[Sequence[tf.Tensor], Nest]]
-
-
-class Matrix:
-    """The right side of a product that a step computes exactly once.
-
-    Shared by all sentences: [rows, in]·[in, out]. One for each: [batch, 1, in]·[batch, in, out].
-    """
-
-    def __init__(self, value: tf.Tensor) -> None:
-        self.value = value
-
-    def __call__(self, left: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(left, self.value)
 
 
 def tensors_of(nest: Nest) -> list[tf.Tensor]:
@@ -73,48 +62,51 @@ def scan(
 
 
 class _Recorded(Matrix):
-    """Keeps both ends of its product."""
+    """Keeps both ends of its product. A matrix for each sentence has no `shared` layout."""
 
-    def __init__(self, value: tf.Tensor, transposed: tf.Tensor | None) -> None:
+    def __init__(self, value: tf.Tensor, shared: LoopMatrix | None) -> None:
         super().__init__(value)
-        self._transposed = transposed
+        self._shared = shared
 
     def __call__(self, left: tf.Tensor) -> tf.Tensor:
         if hasattr(self, "left"):
             raise ValueError("A step may multiply by a Matrix only once.")
         self.left = left
-        if self._transposed is None:
-            self.product = super().__call__(left)
-        else:
-            self.product = tf.matmul(left, self._transposed, transpose_b=True)
+        self.product = (
+            self._shared.forward(left) if self._shared else row_products(left, self.value)
+        )
         return self.product
 
 
 class _Replayed(Matrix):
     """Returns a recorded product, through which gradients reach the left side."""
 
-    def __init__(self, value: tf.Tensor, product: tf.Tensor) -> None:
+    def __init__(self, value: tf.Tensor, shared: LoopMatrix | None, product: tf.Tensor) -> None:
         super().__init__(value)
-        self.product = product
+        self._shared, self._product = shared, product
 
     def __call__(self, left: tf.Tensor) -> tf.Tensor:
         def backward(grad: tf.Tensor) -> list[tf.Tensor]:
-            return [tf.matmul(grad, self.value, transpose_b=True), grad]
+            if self._shared:
+                return [self._shared.backward(grad), grad]
+            return [row_products(grad, self.value, transpose_b=True), grad]
 
-        return with_gradient(lambda: [tf.identity(self.product)], [left, self.product], backward)[0]
+        inputs = [left, self._product]
+        return with_gradient(lambda: [tf.identity(self._product)], inputs, backward)[0]
 
 
-class _History(NamedTuple):
+class _History:
     """One tensor's value at each time step: [active sentences, ...]."""
 
-    steps: tf.TensorArray
-    shape: tf.TensorShape
+    def __init__(self, steps: tf.TensorArray, shape: tf.TensorShape) -> None:
+        self._steps, self._shape = steps, shape
 
     def at(self, time: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(self.steps.read(time), self.shape)
+        return tf.ensure_shape(self._steps.read(time), self._shape)
 
+    @functools.cached_property
     def packed(self) -> tf.Tensor:
-        return tf.ensure_shape(self.steps.concat(), self.shape)
+        return tf.ensure_shape(self._steps.concat(), self._shape)
 
 
 class _Loop:
@@ -126,21 +118,20 @@ class _Loop:
         self._tensors = tensors_of(arguments)
         ends = [0, *itertools.accumulate(len(tf.nest.flatten(part)) for part in arguments)]
         self._inputs, self._state, self._weights, self._context = map(range, ends, ends[1:])
-        leaves = tf.nest.flatten(arguments)
-        self._matrices = [leaf for leaf, value in enumerate(leaves) if isinstance(value, Matrix)]
+        leaves = enumerate(tf.nest.flatten(arguments))
+        self._matrices = {leaf: value for leaf, value in leaves if isinstance(value, Matrix)}
         self._num_steps = tf.size(packing.batch_sizes)
 
     def forward(self) -> list[tf.Tensor]:
-        # With 1,024 columns, a product from the transposed matrix takes 0.6 of the time on a CPU.
         shared = (leaf for leaf in self._matrices if leaf in self._weights)
-        transposed = {leaf: tf.transpose(self._tensors[leaf]) for leaf in shared}
+        self._shared = {leaf: LoopMatrix(self._matrices[leaf]) for leaf in shared}
 
         def body(time: tf.Tensor, state: list[tf.Tensor]) -> tuple[Any, Any]:
             rows, count = self._packing.step_rows(time)
             state = [value[:count] for value in state]
             values = self._values(rows, count, state)
             for leaf in self._matrices:
-                values[leaf] = _Recorded(values[leaf], transposed.get(leaf))
+                values[leaf] = _Recorded(values[leaf], self._shared.get(leaf))
             outputs, new_state = self._call(values)
             lefts = [values[leaf].left for leaf in self._matrices]
             products = [values[leaf].product for leaf in self._matrices]
@@ -150,7 +141,7 @@ class _Loop:
         start = [self._tensors[leaf] for leaf in self._state]
         _, histories = self._iterate(body, start, sum(sizes), backwards=False)
         outputs, self._states, self._lefts, self._products = _chunks(histories, sizes)
-        return [history.packed() for history in outputs]
+        return [history.packed for history in outputs]
 
     def backward(self, *output_grads: tf.Tensor) -> list[tf.Tensor | None]:
         def differentiable(leaves: Iterable[int]) -> list[int]:
@@ -175,7 +166,7 @@ class _Loop:
             sources = {leaf: values[leaf] for leaf in [*carried, *recorded]}
             for leaf, history in zip(self._matrices, self._products, strict=True):
                 sources[leaf] = history.at(time)
-                values[leaf] = _Replayed(values[leaf], sources[leaf])
+                values[leaf] = _Replayed(values[leaf], self._shared.get(leaf), sources[leaf])
             with tf.GradientTape() as tape:
                 tape.watch(sources)
                 outputs, new_state = self._call(values)
@@ -192,15 +183,15 @@ class _Loop:
             for leaf in carried
         ]
         totals, histories = self._iterate(body, start, len(recorded), backwards=True)
-        results = [*totals, *map(_History.packed, histories)]
+        results = [*totals, *(history.packed for history in histories)]
         grads = dict(zip([*carried, *recorded], results, strict=True))
         for leaf, lefts in zip(self._matrices, self._lefts, strict=True):
-            sides = [lefts.packed(), grads[leaf]]
+            sides = [lefts.packed, grads[leaf]]
             if leaf in self._context:
                 sides = [self._packing.unpack_ranked(tf.squeeze(side, 1)) for side in sides]
                 grads[leaf] = tf.matmul(*sides, transpose_a=True)
             else:
-                grads[leaf] = kernel_gradient(*sides)
+                grads[leaf] = self._matrices[leaf].gradient(*sides)
         return [
             tf.ensure_shape(grads[leaf], tensor.shape) if leaf in grads else None
             for leaf, tensor in enumerate(self._tensors)
@@ -223,12 +214,15 @@ class _Loop:
     ) -> tuple[list[tf.Tensor], list[_History]]:
         """Runs `carried, kept = body(time, carried)` over all steps."""
         shapes: list[tf.TensorShape] = []
+        firsts: list[int] = []  # A tensor that is kept twice has one history.
 
         def iteration(done: tf.Tensor, carried: Any, arrays: Any) -> tuple[Any, Any, Any]:
             time = self._num_steps - 1 - done if backwards else done
             carried, kept = body(time, carried)
             shapes[:] = map(any_batch_size, kept)
-            return done + 1, carried, [a.write(time, v) for a, v in zip(arrays, kept, strict=True)]
+            firsts[:] = map(list(map(id, kept)).index, map(id, kept))
+            arrays = [a.write(time, kept[i]) if i in firsts else a for i, a in enumerate(arrays)]
+            return done + 1, carried, arrays
 
         dtype = start[0].dtype
         arrays = [
@@ -240,7 +234,8 @@ class _Loop:
             (0, start, arrays),
             shape_invariants=(None, list(map(any_batch_size, start)), [None] * num_kept),
         )
-        return carried, list(map(_History, arrays, shapes))
+        histories = list(map(_History, arrays, shapes))
+        return carried, [histories[first] for first in firsts]
 
 
 def any_batch_size(tensor: tf.Tensor) -> tf.TensorShape:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from nmt_nas.layers.attention import Scorer, project
-from nmt_nas.layers.scan import Matrix, Nest
+from nmt_nas.layers.attention import Named, Scorer
+from nmt_nas.layers.products import Matrix, project
+from nmt_nas.layers.scan import Nest
 from nmt_nas.spaces import expression
 from nmt_nas.spaces.expression import Node
 from nmt_nas.spaces.score_plan import Term, plan_score
@@ -19,6 +20,7 @@ OPS = {
     "tanh": tf.tanh,
     "relu": tf.nn.relu,
 }
+Weights = Mapping[tuple[str, int | None], Matrix | tf.Tensor]  # By op and position.
 
 
 class ProgramScorer(Scorer):
@@ -26,26 +28,36 @@ class ProgramScorer(Scorer):
 
     def __init__(self, units: int, program: Program) -> None:
         super().__init__()
-        self._units = units
+        self._units, self._plan = units, _Plan(plan_score(program.root))
+        self.is_pairwise = any(node.joint for node in self._plan.of_query)
         # Numbered in canonical order, so that programs of one canonical form share a layout.
-        positions = expression.matrices(program.root)
-        self.matrix_names = {position: f"linear_{n}/kernel" for n, position in enumerate(positions)}
-        for name in self.matrix_names.values():
-            self.add_random(name, [units, units])
-        self._plan = _Plan(plan_score(program.root))
+        self.weight_names: dict[tuple[str, int | None], str] = {}
+        for number, position in enumerate(expression.matrices(program.root)):
+            self._add("linear", position, f"linear_{number}/kernel", [units, units])
+            if program.ops[position] == "conv":
+                self._add("depthwise", position, f"linear_{number}/depthwise", [3, units])
 
-    def prepare(self, keys: tf.Tensor) -> tuple[Nest, Nest]:
+    def _add(self, op: str, position: int, name: str, shape: list[int]) -> None:
+        self.weight_names[op, position] = name
+        self.add_random(name, shape)
+
+    def prepare(self, named: Named, keys: tf.Tensor, lengths: tf.Tensor) -> tuple[Nest, Nest]:
         plan = self._plan
-        matrices = {position: self.read(name) for position, name in self.matrix_names.items()}
+        weights = {key: named[name] for key, name in self.weight_names.items()}
+        mask = ()
+        if any(op == "depthwise" for op, _ in weights):
+            mask = tf.sequence_mask(lengths, tf.shape(keys)[1], tf.float32)[:, None, :, None]
         values: dict[Node, tf.Tensor] = {}
         for node in plan.of_keys:
-            values[node] = _evaluate(node, values, matrices) if node.arguments else keys[:, None]
+            values[node] = (
+                _evaluate(node, values, weights, mask) if node.arguments else keys[:, None]
+            )
 
         columns, by_term = {}, {}
         for index, term in enumerate(plan.terms):
             column = tf.ones([self._units, 1])
             for position in reversed(term.matrices):
-                column = tf.matmul(matrices[position], column)
+                column = tf.matmul(weights["linear", position], column)
             if len(term.factors) == 2:
                 weighted = tf.squeeze(values[term.factors[0]], 1)
                 weighted = weighted * tf.squeeze(column, 1) if term.matrices else weighted
@@ -56,22 +68,23 @@ class ProgramScorer(Scorer):
                 columns[index] = column
 
         # A product with a joint value is large already, and too large to keep for every step.
-        step_matrices = {
-            node.matrix: matrices[node.matrix] if node.joint else Matrix(matrices[node.matrix])
+        step_weights = {
+            key: weights[key] if node.joint else Matrix(weights[key])
             for node in plan.of_query
-            if node.matrix is not None
+            if (key := (node.op, node.matrix)) in weights
         }
-        return (step_matrices, columns), ([values[node] for node in plan.broadcast_keys], by_term)
+        broadcast_keys = [values[node] for node in plan.broadcast_keys]
+        return (step_weights, columns), (broadcast_keys, by_term, mask)
 
     def score(self, weights: Nest, prepared: Nest, queries: tf.Tensor) -> tf.Tensor:
         plan = self._plan
-        (matrices, columns), (broadcast_keys, by_term) = weights, prepared
+        (step_weights, columns), (broadcast_keys, by_term, mask) = weights, prepared
         values = dict(zip(plan.broadcast_keys, broadcast_keys, strict=True))
         for node in plan.of_query:
-            is_input = not node.arguments
-            values[node] = (
-                tf.expand_dims(queries, 2) if is_input else _evaluate(node, values, matrices)
-            )
+            if node.arguments:
+                values[node] = _evaluate(node, values, step_weights, mask)
+            else:
+                values[node] = tf.expand_dims(queries, 2)
 
         def term_score(index: int, term: Term) -> tf.Tensor:
             if len(term.factors) == 2:
@@ -98,9 +111,12 @@ class _Plan:
 
 
 def _evaluate(
-    node: Node, values: Mapping[Node, tf.Tensor], matrices: Mapping[int, Matrix | tf.Tensor]
+    node: Node, values: Mapping[Node, tf.Tensor], weights: Weights, mask: tf.Tensor
 ) -> tf.Tensor:
     arguments = [values[argument] for argument in node.arguments]
-    if node.matrix is not None:
-        return project(arguments[0], matrices[node.matrix])
+    if node.op == "linear":
+        return project(arguments[0], weights[node.op, node.matrix])
+    if node.op == "depthwise":  # The mask also spreads a value of the query over the keys.
+        kernel = tf.reshape(weights[node.op, node.matrix], [1, 3, -1, 1])
+        return tf.nn.depthwise_conv2d(arguments[0] * mask, kernel, [1, 1, 1, 1], "SAME")
     return OPS[node.op](*arguments)

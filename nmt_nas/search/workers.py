@@ -5,8 +5,6 @@ import dataclasses
 import logging
 import os
 import queue
-import shutil
-import subprocess
 import time
 from collections.abc import Iterator
 
@@ -16,7 +14,7 @@ import psutil
 from dask.system import CPU_COUNT
 
 from nmt_nas.errors import InputError
-from nmt_nas.runtime import collect_garbage_less_often
+from nmt_nas.runtime import collect_garbage_less_often, visible_gpus
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.store import Run
 from nmt_nas.search.task import Candidate, Outcome, Task
@@ -110,16 +108,6 @@ def _connect(address: str) -> distributed.Client:
         return distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach --scheduler_address={address}: {error}") from None
-
-
-def visible_gpus() -> tuple[str, ...]:
-    """Found without TensorFlow, which would take their memory."""
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is None and shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        result = subprocess.run(query, capture_output=True, text=True, check=False)
-        listed = "" if result.returncode else result.stdout
-    return tuple(gpu for gpu in (listed or "").replace(",", " ").split() if gpu != "-1")
 
 
 def _train_child(task: Task, candidate: Candidate, seed: int, share: _Share | None) -> Outcome:

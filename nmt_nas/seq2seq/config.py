@@ -65,6 +65,8 @@ class ModelConfig(Config):
                 object.__setattr__(self, kind, implied)
             elif getattr(self, kind) == implied:
                 raise InputError(f"--{kind}={implied} needs --{flag}.")
+        if "conv" in self.attention_program.split(","):
+            raise InputError("The op conv is for reading (squad-nas), not for translation.")
         if not self.language_model:
             self._check_layout()
 

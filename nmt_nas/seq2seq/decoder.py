@@ -1,17 +1,18 @@
 """The decoder's step in the `standard`, `gnmt` and `gnmt_v2` architectures."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import tensorflow as tf
 
-from nmt_nas.layers.attention import Memory, attend
+from nmt_nas.layers.attention import Memory, align, attend
 from nmt_nas.layers.base import Projection
 from nmt_nas.layers.cells import State, Weights
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.layers.gradients import add, dense
+from nmt_nas.layers.gradients import add
 from nmt_nas.layers.packing import Packing
-from nmt_nas.layers.scan import Matrix, Nest, scan, tensors_of, with_tensors
+from nmt_nas.layers.products import Matrix, dense
+from nmt_nas.layers.scan import Nest, scan, tensors_of, with_tensors
 from nmt_nas.seq2seq.config import ModelConfig
 from nmt_nas.seq2seq.parts import make_cell, make_scorer
 
@@ -28,6 +29,8 @@ class Start(NamedTuple):
     memory: Memory | tuple[()]
     weights: Weights  # For `Decoder.step`.
     embedding_kernel: tf.Tensor  # The first layer's rows for the previous token's embedding.
+    keys: tf.Tensor | None  # [batch, source, units], before the scorer has prepared them.
+    lengths: tf.Tensor
 
 
 class StepResult(NamedTuple):
@@ -59,11 +62,9 @@ class Decoder(tf.keras.layers.Layer):
         if self.has_attention_layer:
             self.attention_layer = Projection(units + memory_width, units)
 
-    def start(
-        self, lengths: tf.Tensor, packing: Packing, encoded: tf.Tensor, states: Sequence[State]
-    ) -> Start:
-        """From the source's lengths and packing, and what the encoder gave."""
-        batch_size = tf.size(lengths)
+    def start(self, packing: Packing, encoded: tf.Tensor, states: Sequence[State]) -> Start:
+        """From the source's packing, and what the encoder gave."""
+        lengths, batch_size = packing.lengths, tf.size(packing.lengths)
         if not self._config.passes_state:
             states = [cell.zero_state(batch_size) for cell in self.cells]
         zeros = (tf.zeros([batch_size, self._attention_width]),) if self._keeps_attention else ()
@@ -77,15 +78,19 @@ class Decoder(tf.keras.layers.Layer):
             "inputs": [Matrix(kernel) if kernel.shape[0] else () for kernel in kernels],
         }
         memory: Memory | tuple[()] = ()
-        if self._config.attends:
-            weights["scorer"], keys = self.scorer.prepare(
-                packing.unpack(self.memory_layer(encoded))
-            )
-            is_real = tf.sequence_mask(lengths)[:, None]
-            memory = Memory(Matrix(packing.unpack(encoded)), keys, is_real)
+        keys, values = None, encoded
         if self.has_attention_layer:
-            weights["attention_layer"] = Matrix(self.attention_layer.read("kernel"))
-        return Start(DecoderState(tuple(states), zeros), memory, weights, embedding_kernel)
+            # [h, Σ a·m]·W = h·W_h + Σ a·(m·W_m), and m·W_m is known before the first step.
+            kernel = self.attention_layer.read("kernel")
+            for_output, for_context = tf.split(kernel, [self._config.num_units, encoded.shape[1]])
+            weights["attention_layer"], values = Matrix(for_output), dense(encoded, for_context)
+        if self._config.attends:
+            keys = packing.unpack(self.memory_layer(encoded))
+            weights["scorer"], prepared = self.scorer.prepare(self.scorer.read_all(), keys, lengths)
+            is_real = tf.sequence_mask(lengths)[:, None]
+            memory = Memory(Matrix(packing.unpack(values)), prepared, is_real)
+        state = DecoderState(tuple(states), zeros)
+        return Start(state, memory, weights, embedding_kernel, keys, lengths)
 
     def step(
         self,
@@ -96,7 +101,10 @@ class Decoder(tf.keras.layers.Layer):
         dropout: Dropout | None = None,
         masks: Nest = None,
     ) -> StepResult:
-        """One step. `projected` is the previous token's embedding times `embedding_kernel`."""
+        """One step. `projected` is the previous token's embedding times `embedding_kernel`.
+
+        Without a `memory`, the step ends before the attention layer.
+        """
         config = self._config
         first_residual = config.decoder_depth - config.decoder_residual_layers
         cell_states: list[State] = []
@@ -120,9 +128,9 @@ class Decoder(tf.keras.layers.Layer):
             beside = state.attention if config.attention_architecture == "gnmt" else (attention,)
         for layer in range(1, config.decoder_depth):
             output = run_layer(layer, output, beside)
-        if self.has_attention_layer:
+        if self.has_attention_layer and memory:
             context, alignment = attend(self.scorer, weights["scorer"], memory, output)
-            attention = weights["attention_layer"](tf.concat([output, context], axis=1))
+            attention = add(weights["attention_layer"](output), context)
             output = attention if config.output_attention else output
         kept = (attention,) if self._keeps_attention else ()
         return StepResult(output, alignment, DecoderState(tuple(cell_states), kept))
@@ -137,14 +145,19 @@ class Decoder(tf.keras.layers.Layer):
     ) -> tf.Tensor:
         """Reads the packed target, and gives one field of each step's result: [rows, ...]."""
 
+        # Where no later step reads the attention, it is computed for all steps at once.
+        attends_later = self.has_attention_layer and not self._feeds_first_layer
+
         def step(inputs: Nest, state: DecoderState, weights: Weights, memory: Nest) -> Nest:
             projected, masks = inputs
             result = self.step(projected, state, weights, memory, dropout, masks)
-            return [getattr(result, field)], result.state
+            return [result.output if attends_later else getattr(result, field)], result.state
 
         rows = tf.shape(embedded)[0]
         masks = [dropout.mask(rows, width) if width else () for width in self._step_widths]
-        per_sentence = (start.state, start.memory)
+        weights, per_sentence = start.weights, (start.state, () if attends_later else start.memory)
+        if attends_later:
+            weights = {name: weights[name] for name in ("cells", "inputs")}
         state, memory = with_tensors(
             per_sentence, [packing.ranked(t) for t in tensors_of(per_sentence)]
         )
@@ -153,8 +166,19 @@ class Decoder(tf.keras.layers.Layer):
             packing,
             inputs=(dense(dropout(embedded), start.embedding_kernel), masks),
             state=state,
-            weights=start.weights,
+            weights=weights,
             context=memory,
             num_outputs=1,
         )
-        return outputs
+        return self._attend_at_once(start, outputs, packing)[field] if attends_later else outputs
+
+    def _attend_at_once(
+        self, start: Start, outputs: tf.Tensor, packing: Packing
+    ) -> dict[str, tf.Tensor]:
+        memory = cast(Memory, start.memory)
+        scores = self.scorer(start.keys, start.lengths, packing.unpack(outputs), packing.lengths)
+        alignments = align(scores, memory.is_real)
+        if self._config.output_attention:
+            contexts = packing.pack(memory.values(alignments))
+            outputs = add(start.weights["attention_layer"](outputs), contexts)
+        return {"output": outputs, "alignment": packing.pack(alignments)}

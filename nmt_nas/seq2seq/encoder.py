@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from nmt_nas.layers.cells import Cell, State, Weights
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.layers.gradients import dense
 from nmt_nas.layers.packing import Packing
+from nmt_nas.layers.products import dense
 from nmt_nas.layers.scan import scan
 from nmt_nas.seq2seq.config import ModelConfig
 from nmt_nas.seq2seq.parts import make_cell

@@ -33,6 +33,7 @@ class _Servable(tf.Module):
                 tf.maximum(lengths, 1),
                 tf.where(is_blank, 1, config.step_limit(lengths)),
                 inference.first_seed + tf.range(tf.size(lengths, tf.int64)),
+                True,
             )
             return {
                 "translation": tf.where(is_blank, "", text.decode(decoded.ids[:, 0]))[:-1],

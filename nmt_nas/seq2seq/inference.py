@@ -1,6 +1,7 @@
 """Runs a model on text: decoding, alignments and perplexity."""
 
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.text.batches import BATCH_SPEC, Batch, evaluation_batches
 from nmt_nas.text.corpus import Corpus, Sentences
 from nmt_nas.text.vocabulary import Vocabulary
+from nmt_nas.training.devices import in_lanes
 from nmt_nas.training.trainer import perplexity
 
 
@@ -22,15 +24,15 @@ class Inference:
     """Each graph is traced once, when first used, and serves every batch shape."""
 
     def __init__(
-        self, model: Seq2Seq, vocabularies: Sequence[Vocabulary], settings: Settings
+        self, model: Seq2Seq, vocabularies: Sequence[Vocabulary], settings: Settings, lanes: int = 1
     ) -> None:
-        self.model, self.config = model, settings.decoding
+        self.model, self.config, self._lanes = model, settings.decoding, lanes
         self.source, self.target = vocabularies
         self.first_seed = settings.training.random_seed << 32
-        vector = tf.TensorSpec([None], tf.int32)
+        vector, seeds = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.int64)
         self.decode_batch = tf.function(
             functools.partial(decode, model, self.config, (self.target.sos_id, self.target.eos_id)),
-            input_signature=[BATCH_SPEC.source, vector, vector, tf.TensorSpec([None], tf.int64)],
+            input_signature=[BATCH_SPEC.source, vector, vector, seeds, tf.TensorSpec([], tf.bool)],
             autograph=False,
         )
         self._loss = tf.function(
@@ -38,14 +40,16 @@ class Inference:
         )
 
     @classmethod
-    def load(cls, folder: ModelFolder, settings: Settings, prefix: Path | None = None) -> Self:
+    def load(
+        cls, folder: ModelFolder, settings: Settings, prefix: Path | None = None, lanes: int = 1
+    ) -> Self:
         sides = folder.sides()
         model = Seq2Seq.for_sides(settings.model, sides)
         model.load(folder, prefix)
-        return cls(model, [side.vocabulary for side in sides], settings)
+        return cls(model, [side.vocabulary for side in sides], settings, lanes)
 
     def perplexity(self, corpus: Corpus, batch_size: int) -> float:
-        losses = [self._loss(batch) for batch in evaluation_batches(corpus, batch_size)]
+        losses = in_lanes(self._loss, evaluation_batches(corpus, batch_size), self._lanes)
         total = sum(float(loss.total) for loss in losses)
         return perplexity(total, sum(int(loss.predictions) for loss in losses))
 
@@ -59,25 +63,35 @@ class Inference:
         return [self.target.decode(found[0]) for found in self.decode(encoded, limits, first_line)]
 
     def decode(
-        self, sources: Sequence[Sequence[int]], limits: Sequence[int], first_line: int = 0
+        self,
+        sources: Sequence[Sequence[int]],
+        limits: Sequence[int],
+        first_line: int = 0,
+        best_only: bool = True,
     ) -> list[list[list[int]]]:
         """Each source's hypotheses, best first, and empty for an empty source.
 
         What a source samples depends on its line's number, which starts at `first_line`.
+        With `best_only`, a beam's other hypotheses may be unfinished.
         """
         config, step_limits = self.config, np.asarray(limits, np.int32)
         source = Sentences([index for ids in sources for index in ids], list(map(len, sources)))
         by_length = np.argsort(source.lengths, kind="stable")[np.sum(source.lengths == 0) :]
         results: list[list[list[int]]] = [[[]] * config.hypotheses] * len(sources)
-        for first in range(0, len(by_length), config.infer_batch_size):
-            rows = by_length[first : first + config.infer_batch_size]
-            padded, seeds = (
-                source.padded(rows, self.source.eos_id),
-                self.first_seed + first_line + rows,
-            )
-            decoded = self.decode_batch(padded, source.lengths[rows], step_limits[rows], seeds)
+
+        def decode_rows(rows: np.ndarray) -> None:
+            padded, lengths = source.padded(rows, self.source.eos_id), source.lengths[rows]
+            seeds = self.first_seed + first_line + rows
+            decoded = self.decode_batch(padded, lengths, step_limits[rows], seeds, best_only)
             for row, hypotheses in zip(rows, decoded.ids.numpy(), strict=True):
                 results[row] = hypotheses[:, : step_limits[row]].tolist()
+
+        # Longest first, so that the lanes end together. No lane is left without a batch.
+        size = min(config.infer_batch_size, math.ceil(len(by_length) / self._lanes)) or 1
+        batches = (
+            by_length[::-1][first : first + size] for first in range(0, len(by_length), size)
+        )
+        in_lanes(decode_rows, batches, self._lanes)
         return results
 
     def alignment(self, source: Sequence[int], output: Sequence[int]) -> np.ndarray:

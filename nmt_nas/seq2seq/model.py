@@ -16,8 +16,10 @@ from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
 from nmt_nas.layers.packing import Packing
 from nmt_nas.layers.sampled_softmax import draw_classes, total_sampled_loss
+from nmt_nas.layers.scan import Nest
 from nmt_nas.seq2seq.config import ModelConfig
 from nmt_nas.seq2seq.decoder import Decoder, Start
+from nmt_nas.seq2seq.decoding import Stepper
 from nmt_nas.seq2seq.encoder import Encoder
 from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.seq2seq.sides import Side
@@ -25,8 +27,8 @@ from nmt_nas.seq2seq.weight_names import layers_by_scope, weight_name
 from nmt_nas.text.batches import Batch
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training import checkpoints
-from nmt_nas.training.initializers import initial_value
-from nmt_nas.training.trainer import Loss
+from nmt_nas.training.gradients import Loss
+from nmt_nas.training.initializers import initialize
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,13 +71,9 @@ class Seq2Seq(tf.keras.layers.Layer):
 
     def initialize(self, seed: int) -> None:
         """Draws each matrix from (seed, its name), so what two models share starts out equal."""
-        op, weight = self.config.init_op, self.config.init_weight
         for scope, layer in layers_by_scope(self).items():
-            for name in layer.random_names:
-                variable = layer.named[name]
-                variable.assign(
-                    initial_value(weight_name(scope, name), variable.shape, seed, op, weight)
-                )
+            drawn = {weight_name(scope, name): layer.named[name] for name in layer.random_names}
+            initialize(drawn, seed, self.config.init_op, self.config.init_weight)
 
     def load(self, folder: ModelFolder, prefix: Path | None = None) -> None:
         """Takes the weights of a checkpoint: by default, the one that `folder` decodes with."""
@@ -90,11 +88,21 @@ class Seq2Seq(tf.keras.layers.Layer):
         if self.encoder:
             embedded = self.source_embedding(packing.pack(source))
             encoded, states = self.encoder.encode(embedded, packing, dropout or Dropout())
-        return self.decoder.start(lengths, packing, encoded, states)
+        return self.decoder.start(packing, encoded, states)
+
+    def stepper(self, source: tf.Tensor, lengths: tf.Tensor) -> Stepper:
+        start = self.start(source, lengths)
+
+        def advance(step: tf.Tensor, tokens: tf.Tensor, state: Nest, memory: Nest) -> Nest:
+            projected = tf.matmul(self.target_embedding(tokens), start.embedding_kernel)
+            output, alignment, state = self.decoder.step(projected, state, start.weights, memory)
+            return self.output_projection(output), alignment, state
+
+        return Stepper(start.state, start.memory, advance)
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
         """The summed cross-entropy. With a `seed`, dropout and any sampled softmax are on."""
-        dropout = Dropout() if seed is None else Dropout(self.config.dropout, seed)
+        dropout = Dropout(self.config.dropout, seed)
         outputs, packing = self._teacher_force(batch, dropout, "output")
         labels = packing.pack(batch.target_output)
         kernel = self.output_projection.read("kernel")

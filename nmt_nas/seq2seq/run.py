@@ -26,7 +26,9 @@ class TranslationRun:
             self.model = Seq2Seq.for_sides(settings.model, data.sides)
         self.model.initialize(seed)
         self.trainer = Trainer(self.model, settings.training, BATCH_SPEC, devices)
-        self.inference = Inference(self.model, [side.vocabulary for side in data.sides], settings)
+        self.inference = Inference(
+            self.model, [side.vocabulary for side in data.sides], settings, devices.lanes
+        )
         self._order = BatchOrder(data.train, settings.batches, seed)
         self.steps_per_epoch = self._order.steps_per_epoch
 

@@ -9,6 +9,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.seq2seq.config import MAX_TOKENS
 from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
+from nmt_nas.training.devices import count_lanes
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class Translator:
         """
         folder = open_model_folder(Path(model_dir))
         settings = folder.settings.with_decoding(decoding)
-        self._inference = Inference.load(folder, settings)
+        self._inference = Inference.load(folder, settings, lanes=count_lanes())
         tokenizer = folder.tokenizer()
         self.tokenizer = tokenizer if tokenized is None else tokenizer.for_text(tokenized)
         if folder.text.subword_option and not tokenizer.subword_model:

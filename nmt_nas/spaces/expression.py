@@ -12,7 +12,7 @@ class Node:
 
     op: str
     arguments: tuple["Node", ...]
-    matrix: int | None  # Which matrix a `linear` uses.
+    matrix: int | None  # Which weights a `linear` or `conv` uses.
     inputs: frozenset[str]  # Which of "k" and "q" the value depends on.
     separable: bool  # The value is f(k) + g(q).
     nonnegative: bool
@@ -38,6 +38,8 @@ class Graph:
         key = (op, frozenset(arguments), matrix)
         if key not in self._nodes:
             inputs = frozenset().union(*(argument.inputs for argument in arguments))
+            if op in ("conv", "depthwise"):  # Its result differs from key to key, at the edges.
+                inputs |= {"k"}
             keeps_sum = op in ("add", "linear") and all(a.separable for a in arguments)
             shapes = sorted(argument.shape for argument in arguments)
             digest = hashlib.sha256(repr((op, shapes)).encode()).hexdigest()
@@ -56,7 +58,7 @@ class Graph:
 def _is_nonnegative(op: str, arguments: tuple[Node, ...]) -> bool:
     if op in ("sigmoid", "relu") or (op == "mul" and arguments[0] is arguments[1]):
         return True
-    return op != "linear" and all(argument.nonnegative for argument in arguments)
+    return op in ("add", "mul", "tanh") and all(argument.nonnegative for argument in arguments)
 
 
 def postorder(roots: Iterable[Node]) -> list[Node]:
@@ -101,6 +103,8 @@ def formula(root: Node) -> str:
     for node in uses:
         if not node.arguments:
             text = node.op
+        elif node.op == "conv" and node.matrix is not None:
+            text = f"conv{numbers[node.matrix]}({texts[node.arguments[0]]})"
         elif node.matrix is not None:
             text = f"{operand(node.arguments[0])}·W{numbers[node.matrix]}"
         elif len(node.arguments) == 2:

@@ -1,11 +1,13 @@
 """Rewrites a program's score as a sum of terms that are cheap to compute.
 
 Values that depend on both k and q have one vector for each (query, key) pair, so they are the
-cost. Three identities remove them where the algebra allows:
+cost. These identities remove them where the algebra allows:
 
     (f(k) + g(q))·W  =  f(k)·W + g(q)·W
     sum(x·W)         =  x · (W·1)             one vector instead of a matrix
     sum(f(k) * g(q)) =  f(k) · g(q)           a batched matrix product
+    conv(x)          =  depthwise(x)·W
+    depthwise(f(k) * g(q))  =  depthwise(f(k)) * g(q)
 """
 
 import collections
@@ -23,13 +25,13 @@ class Term(NamedTuple):
 
 
 def plan_score(root: Node) -> list[Term]:
-    root = _distribute_linears(root)
+    root = _rewrite(root)
     uses = collections.Counter(postorder([root]))
 
     def terms(node: Node, matrices: tuple[int, ...]) -> Iterator[Term]:
         if uses[node] > 1:  # Computed anyway, and expanding it could take exponential time.
             yield Term((node,), matrices)
-        elif node.matrix is not None:
+        elif node.op == "linear" and node.matrix is not None:
             yield from terms(node.arguments[0], (node.matrix, *matrices))
         elif node.op == "add" and node.joint:
             for argument in node.arguments:
@@ -49,16 +51,28 @@ def _sides(node: Node) -> tuple[Node, ...]:
     return ()
 
 
-def _distribute_linears(root: Node) -> Node:
+def _rewrite(root: Node) -> Node:
     graph = Graph()
+
+    def linear(value: Node, matrix: int | None) -> Node:
+        if value.op == "add" and (sides := _sides(value)):
+            return graph.apply("add", *(linear(side, matrix) for side in sides))
+        return graph.apply("linear", value, matrix=matrix)
+
+    def depthwise(value: Node, matrix: int | None) -> Node:
+        if value.op == "mul" and (sides := _sides(value)):
+            return graph.apply("mul", depthwise(sides[0], matrix), sides[1])
+        return graph.apply("depthwise", value, matrix=matrix)
+
     new: dict[Node, Node] = {}
     for node in distinct_nodes([root]):
         arguments = [new[argument] for argument in node.arguments]
         if not arguments:
             new[node] = node
-        elif node.op == "linear" and arguments[0].op == "add" and (sides := _sides(arguments[0])):
-            mapped = [graph.apply("linear", side, matrix=node.matrix) for side in sides]
-            new[node] = graph.apply("add", *mapped)
+        elif node.op == "conv":
+            new[node] = linear(depthwise(arguments[0], node.matrix), node.matrix)
+        elif node.op == "linear":
+            new[node] = linear(arguments[0], node.matrix)
         else:
-            new[node] = graph.apply(node.op, *arguments, matrix=node.matrix)
+            new[node] = graph.apply(node.op, *arguments)
     return new[root]

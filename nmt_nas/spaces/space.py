@@ -62,7 +62,9 @@ class StackSpace(Space):
     flag = "attention_program"
 
     def __init__(self, length: int = 8, copy_window: int = 0, sums_stack: bool = False) -> None:
-        self.decisions = [[*stack.ARITY, *(f"copy{ago}" for ago in range(copy_window))]] * length
+        self.decisions = [
+            [*stack.TRANSLATION_OPS, *(f"copy{ago}" for ago in range(copy_window))]
+        ] * length
         self._sums_stack = sums_stack
 
     def architecture(self, choices: Sequence[int]) -> str:

@@ -15,6 +15,8 @@ from nmt_nas.spaces.expression import Graph, Node
 from nmt_nas.spaces.words import split_words, unexpected
 
 ARITY = {"linear": 1, "sigmoid": 1, "tanh": 1, "relu": 1, "identity": 1, "add": 2, "mul": 2}
+TRANSLATION_OPS = tuple(ARITY)
+ARITY["conv"] = 1  # Reading only: a separable convolution, kernel 3, along the keys.
 MAX_OPS = 256
 _COPY = re.compile(r"copy(0|[1-9][0-9]{0,2})")
 
@@ -42,7 +44,7 @@ class Program:
 
     @functools.cached_property
     def root(self) -> Node:
-        """The value that is summed. A `linear` names its matrix by its position in `ops`."""
+        """The value that is summed. An op names its weights by its position in `ops`."""
         graph = Graph()
         stack = [graph.k, graph.q]
         history = list(stack)
@@ -56,7 +58,8 @@ class Program:
                 continue
             else:
                 arguments = [stack.pop() for _ in range(ARITY[op])][::-1]
-                value = graph.apply(op, *arguments, matrix=position if op == "linear" else None)
+                matrix = position if op in ("linear", "conv") else None
+                value = graph.apply(op, *arguments, matrix=matrix)
             stack.append(value)
             history.append(value)
         root = stack.pop()

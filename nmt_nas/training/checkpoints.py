@@ -17,6 +17,7 @@ Tensors = Mapping[str, np.ndarray]
 
 STEM = "translate.ckpt"
 FORMAT_VERSION = 1
+AVERAGE_SUFFIX = "/ExponentialMovingAverage"
 _VERSION_NAME = "format_version"  # The tutorial's checkpoints lack it.
 
 
@@ -82,6 +83,12 @@ def assign(variables: Mapping[str, tf.Variable], tensors: Tensors, prefix: Path)
             )
     for name, variable in variables.items():
         variable.assign(tensors[name])
+
+
+def for_prediction(tensors: Tensors) -> dict[str, np.ndarray]:
+    """With each weight's moving average in its place, where there is one."""
+    averaged = (name for name in tensors if name.endswith(AVERAGE_SUFFIX))
+    return {**tensors, **{name.removesuffix(AVERAGE_SUFFIX): tensors[name] for name in averaged}}
 
 
 def values_of(variables: Mapping[str, tf.Variable]) -> dict[str, np.ndarray]:

@@ -1,24 +1,35 @@
 """Which devices a process computes on."""
 
+import concurrent.futures
 import contextlib
 import json
 import logging
 import os
-from typing import Self
+from collections.abc import Callable, Iterable
+from typing import Self, TypeVar
 
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
+from nmt_nas.runtime import count_cores
 from nmt_nas.training.config import DeviceConfig
 
 _log = logging.getLogger(__name__)
+# Most ops of a step are too small to share between cores, so each core takes its own sentences.
+# With more lanes than this, a lane's products would have too few rows.
+_MOST_LANES = 4
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Devices:
-    """A `tf.distribute` strategy, and this process's place in it. By default, one device."""
+    """A `tf.distribute` strategy, and this process's place in it. By default, one device.
 
-    def __init__(self, strategy: tf.distribute.Strategy | None = None) -> None:
-        self.strategy = strategy or tf.distribute.get_strategy()
+    A device computes `lanes` parts of a training batch, or batches to decode, at the same time.
+    """
+
+    def __init__(self, strategy: tf.distribute.Strategy | None = None, lanes: int = 1) -> None:
+        self.strategy, self.lanes = strategy or tf.distribute.get_strategy(), lanes
         self.spans_machines = isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self.is_chief = not self.spans_machines or bool(self.strategy.extended.should_checkpoint)
         self._sum = tf.function(
@@ -27,28 +38,33 @@ class Devices:
             )
         )
 
-    @staticmethod
-    def configure(config: DeviceConfig) -> int:
-        """Sets up threads and GPUs, before TensorFlow runs anything. Returns the GPUs in use."""
+    @classmethod
+    def local(cls, config: DeviceConfig, quiet: bool = False) -> Self:
+        """One device. Sets up threads and GPUs, so call it before TensorFlow runs anything."""
         gpus = _use_gpus(config.num_gpus)
+        lanes = count_lanes(config.num_inter_threads)
         with _unless_started():
-            tf.config.threading.set_intra_op_parallelism_threads(config.num_intra_threads)
+            has_core_each = 1 < lanes == count_cores()
+            tf.config.threading.set_intra_op_parallelism_threads(
+                config.num_intra_threads or int(has_core_each)
+            )
             tf.config.threading.set_inter_op_parallelism_threads(config.num_inter_threads)
         if config.num_gpus and not gpus:
-            _log.info("No GPU found: using the CPU.")
+            _log.log(logging.DEBUG if quiet else logging.INFO, "No GPU found: using the CPU.")
         elif gpus < config.num_gpus:
             _log.warning("--num_gpus=%d, but only %d found.", config.num_gpus, gpus)
-        return gpus
+        return cls(lanes=lanes)
 
     @classmethod
     def open(cls, config: DeviceConfig) -> Self:
         """The devices to train on: this machine's, or those of TF_CONFIG's cluster."""
-        gpus = cls.configure(config)
-        if _cluster_is_set():
+        lanes = cls.local(config).lanes
+        if _cluster_is_set():  # One lane, since every machine must cut a batch in the same way.
             return cls(tf.distribute.MultiWorkerMirroredStrategy())
         # There is one logical CPU unless the program has asked TensorFlow for more.
-        devices = tf.config.list_logical_devices("GPU" if gpus else "CPU")[: config.num_gpus]
-        return cls(_mirror(devices) if len(devices) > 1 else None)
+        kind = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
+        devices = tf.config.list_logical_devices(kind)[: config.num_gpus]
+        return cls(_mirror(devices)) if len(devices) > 1 else cls(lanes=lanes)
 
     def from_chief(self, value: int) -> int:
         """The chief's value. With several machines, each waits here for the others."""
@@ -56,6 +72,26 @@ class Devices:
             return value
         total = self._sum(tf.constant(value if self.is_chief else 0, tf.float64))
         return round(float(total) / len(self.strategy.extended.worker_devices))
+
+
+def count_lanes(threads: int = 0) -> int:
+    """For the ops that may run at once: `threads`, or by default what TensorFlow will take."""
+    if tf.config.get_visible_devices("GPU"):
+        return 1
+    threads = threads or tf.config.threading.get_inter_op_parallelism_threads()
+    threads = threads or int(os.environ.get("TF_NUM_INTEROP_THREADS") or 0)
+    return min(max(threads, 0) or count_cores(), _MOST_LANES)
+
+
+def in_lanes(work: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> list[Result]:
+    """`work` on each item, `lanes` at a time."""
+    if lanes == 1:
+        return list(map(work, items))
+    pool = concurrent.futures.ThreadPoolExecutor(lanes)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def driver_strategy(count: int) -> tf.distribute.Strategy:

@@ -2,11 +2,19 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 _TRUNCATED_DEVIATION = 0.87962566103423978  # Of a standard normal cut at ±2.
+
+
+def initialize(
+    variables: Mapping[str, Any], seed: int, op: str = "glorot_uniform", weight: float = 0.0
+) -> None:
+    for name, variable in variables.items():
+        variable.assign(initial_value(name, variable.shape, seed, op, weight))
 
 
 def initial_value(name: str, shape: Sequence[int], seed: int, op: str, weight: float) -> np.ndarray:

@@ -1,39 +1,29 @@
 """The training step, and the loop around it."""
 
+import contextlib
 import dataclasses
-import itertools
 import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from nmt_nas.errors import DivergedError
 from nmt_nas.training import checkpoints
-from nmt_nas.training.config import TrainingConfig
+from nmt_nas.training.config import RecipeConfig, TrainingConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.training.gradients import Gradients, Trainable
+from nmt_nas.training.optimizer import ADAM_STEPS, Optimizer
 
 _log = logging.getLogger(__name__)
-STEP_NAME = "Variable"  # As in the tutorial's checkpoints, like the names of Adam's moments.
-_ADAM_STEPS = "adam_steps"
-_ADAM_SLOTS = {"Adam": "m", "Adam_1": "v"}
-
-
-class Loss(NamedTuple):
-    total: tf.Tensor  # Summed over the batch.
-    divisor: tf.Tensor  # The optimiser minimises total / divisor.
-    predictions: tf.Tensor  # Perplexity is exp(total / predictions).
-    words: tf.Tensor  # Read and predicted, for the speed figure.
-
-
-class Trainable(Protocol):
-    def named_weights(self) -> dict[str, tf.Variable]: ...
-
-    def loss(self, batch: Any, seed: tf.Tensor | None = None) -> Loss: ...
+STEP_NAME = "Variable"  # As in the tutorial's checkpoints.
+_LOSS_SCALE = "loss_scale"
+# Losses are summed, not averaged, so float16 needs far less than the usual 2¹⁵ to begin with.
+_FIRST_LOSS_SCALE, _STEPS_TO_DOUBLE = 2.0**8, 2000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,22 +55,21 @@ class Trainer:
         devices: Devices | None = None,
     ) -> None:
         self.config, self.devices = config, devices or Devices()
-        self._model, self._weights = model, model.named_weights()
-        self._moments: dict[str, tf.Variable] = {}
+        recipe = RecipeConfig.from_values({**config.values(), "decay_scheme": ""})
+        self._weights = model.named_weights()
+        self._gradients = Gradients(model, recipe, self.devices.lanes)
+        self._scales_loss = config.precision == "float16"
         with self.devices.strategy.scope():
             self._step = tf.Variable(0, trainable=False)
-            self._rate = tf.Variable(0.0, trainable=False)
-            # The legacy optimisers are the tutorial's formulas, each as one fused op.
-            if config.optimizer == "sgd":
-                self._optimizer = tf.keras.optimizers.legacy.SGD(self._rate.value)
-            else:
-                self._optimizer = tf.keras.optimizers.legacy.Adam(self._rate.value, epsilon=1e-8)
-                self._moments[_ADAM_STEPS] = self._optimizer.iterations
-                for name, weight in self._weights.items():
-                    for suffix, slot in _ADAM_SLOTS.items():
-                        self._moments[f"{name}/{suffix}"] = self._optimizer.add_slot(weight, slot)
+            self._loss_scale = tf.Variable(
+                _FIRST_LOSS_SCALE if self._scales_loss else 1.0, trainable=False
+            )
+            self._optimizer = Optimizer(self._weights, recipe)
         signature = [batch_spec, tf.TensorSpec([], tf.float32)]
         self.update = tf.function(self._update, input_signature=signature, autograph=False)
+        # float16 may have to try a batch again, so it needs the two halves of `update` apart.
+        self._try = tf.function(self._sum, input_signature=signature[:1], autograph=False)
+        self._commit = tf.function(self._apply, autograph=False, reduce_retracing=True)
 
     @property
     def step(self) -> int:
@@ -88,26 +77,47 @@ class Trainer:
 
     def named_state(self) -> dict[str, tf.Variable]:
         """Everything that a run needs to go on."""
-        return {**self._weights, **self._moments, STEP_NAME: self._step}
+        optimizer = self._optimizer
+        state = {**self._weights, **optimizer.moments, **optimizer.averages, STEP_NAME: self._step}
+        return state | ({_LOSS_SCALE: self._loss_scale} if self._scales_loss else {})
 
     def restore(self, tensors: checkpoints.Tensors, prefix: Path) -> None:
-        state = self.named_state()
-        if self._moments and not self._moments.keys() & tensors.keys():
+        state, moments = self.named_state(), self._optimizer.moments
+        if moments and not moments.keys() & tensors.keys():
             _log.warning("%s has no Adam moments, so they start at zero.", prefix)
-            state = {name: state[name] for name in state.keys() - self._moments.keys()}
+            state = {name: state[name] for name in state.keys() - moments.keys()}
+        defaults = {name + checkpoints.AVERAGE_SUFFIX: value for name, value in tensors.items()}
         # The tutorial keeps Adam's count as powers that underflow; it always equals the step.
-        checkpoints.assign(
-            state, {_ADAM_STEPS: np.array(tensors.get(STEP_NAME, 0), np.int64), **tensors}, prefix
-        )
+        defaults[ADAM_STEPS] = np.array(tensors.get(STEP_NAME, 0), np.int64)
+        defaults[_LOSS_SCALE] = np.array(_FIRST_LOSS_SCALE, np.float32)
+        checkpoints.assign(state, {**defaults, **tensors}, prefix)
+
+    @contextlib.contextmanager
+    def using(self, tensors: checkpoints.Tensors, prefix: Path) -> Iterator[None]:
+        """Inside, the model has these weights, read from `prefix`."""
+        live = checkpoints.values_of(self._weights)
+        checkpoints.assign(self._weights, tensors, prefix)
+        try:
+            yield
+        finally:
+            checkpoints.assign(self._weights, live, prefix)
+
+    def averaged(self) -> contextlib.AbstractContextManager[None]:
+        """Inside, the model has the moving average of its weights, if the run keeps one."""
+        if not self._optimizer.averages:
+            return contextlib.nullcontext()
+        averages = checkpoints.values_of(self._optimizer.averages)
+        return self.using(checkpoints.for_prediction(averages), Path())
 
     def run(self, batches_from: Callable[[int], Iterable[Any]]) -> Iterator[StepReport]:
         """Trains to `num_train_steps`. `batches_from(n)` gives the batches after n updates."""
         steps = range(self.step, self.config.num_train_steps)
+        update = self._update_scaled if self._scales_loss else self.update
         started = time.perf_counter()
         for step, batch in zip(steps, batches_from(steps.start), strict=False):
-            rate = self.config.rate_at(step)
-            total, *counts, norm = self.update(batch, rate).numpy().tolist()
-            divisor, sequences, predictions, words = map(round, counts)
+            rate, sequences = self.config.rate_at(step), len(batch[0])
+            total, *counts, norm = update(batch, rate).numpy().tolist()
+            divisor, predictions, words = map(round, counts)
             if not (math.isfinite(total) and math.isfinite(norm)):
                 symptom = f"the loss is {total / divisor:g} and the gradient's norm {norm:g}"
                 raise DivergedError(step + 1, symptom)
@@ -118,43 +128,39 @@ class Trainer:
             started = time.perf_counter()
 
     def _update(self, batch: Any, rate: tf.Tensor) -> tf.Tensor:
-        strategy = self.devices.strategy
-        self._rate.assign(rate)
-        results = strategy.run(self._replica_update, (batch,))
-        self._step.assign_add(1)
-        return strategy.experimental_local_results(results)[0]
+        """Gives the fields of `Loss`, and the gradient's norm."""
+        figures, grads = self._sum(batch)
+        self._apply(figures, grads, rate)
+        return figures
 
-    def _replica_update(self, batch: Any) -> tf.Tensor:
-        """Every replica is given the whole batch, and takes its own rows."""
-        replica, weights = tf.distribute.get_replica_context(), list(self._weights.values())
-        index, replicas = replica.replica_id_in_sync_group, replica.num_replicas_in_sync
-        size, has_rows = tf.shape(tf.nest.flatten(batch)[0])[0], 1.0
-        if replicas > 1:
-            # A replica that the batch leaves empty repeats the last row, and counts it as nothing.
-            rows = tf.range(tf.minimum(index, size - 1), size, replicas)
-            batch = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), batch)
-            has_rows = tf.cast(index < size, tf.float32)
-        stream = self.config.random_seed + 2**32 * tf.cast(index, tf.int64)
-        with tf.GradientTape() as tape:
-            loss = self._model.loss(batch, tf.stack([stream, tf.cast(self._step, tf.int64)]))
-        grads = tape.gradient(
-            loss.total, weights, tf.convert_to_tensor(has_rows), unconnected_gradients="zero"
-        )
+    def _update_scaled(self, batch: Any, rate: float) -> tf.Tensor:
+        """Halves the loss scale until the gradients fit, so that no batch is ever skipped."""
+        scale = self._loss_scale
+        figures, grads = self._try(batch)
+        while np.isfinite(figures[0]) and not np.isfinite(figures[-1]) and scale.numpy() > 2**-8:
+            scale.assign(scale / 2)
+            figures, grads = self._try(batch)
+        self._commit(figures, grads, tf.constant(rate))
+        if self.step % _STEPS_TO_DOUBLE == 0:
+            scale.assign(scale * 2)
+        return figures
 
-        # As in the tutorial, an embedding's gradient counts once for each position looked up.
-        is_sparse = [isinstance(grad, tf.IndexedSlices) for grad in grads]
-        sparse_norm = tf.linalg.global_norm([tf.zeros([]), *itertools.compress(grads, is_sparse)])
-        sums = tf.stack(
-            [*(tf.cast(value, tf.float32) * has_rows for value in loss), sparse_norm**2]
-        )
-        sums, *grads = replica.all_reduce("SUM", [sums, *map(tf.convert_to_tensor, grads)])
-        total, divisor, predictions, words, sparse_squares = tf.unstack(sums)
-        dense = [grad for grad, sparse in zip(grads, is_sparse, strict=True) if not sparse]
-        norm = tf.linalg.global_norm([tf.sqrt(sparse_squares), *dense]) / divisor
+    def _sum(self, batch: Any) -> tuple[tf.Tensor, Any]:
+        def on_replica(batch: Any) -> tuple[tf.Tensor, Any]:
+            scale = tf.convert_to_tensor(self._loss_scale)
+            scalars, grads = self._gradients(batch, tf.convert_to_tensor(self._step), scale)
+            pairs = zip(grads, self._gradients.is_sparse, strict=True)
+            dense = [grad for grad, is_sparse in pairs if not is_sparse]
+            norm = tf.linalg.global_norm([tf.sqrt(scalars[4]), *dense]) / (scalars[1] * scale)
+            return tf.concat([scalars[:4], [norm]], 0), grads
+
+        figures, grads = self.devices.strategy.run(on_replica, (batch,))
+        return self.devices.strategy.experimental_local_results(figures)[0], grads
+
+    def _apply(self, figures: tf.Tensor, grads: Any, rate: tf.Tensor) -> None:
         limit = self.config.max_gradient_norm
-        scale = limit / tf.maximum(norm, limit) / divisor
-        self._optimizer.apply_gradients(
-            [(grad * scale, weight) for grad, weight in zip(grads, weights, strict=True)],
-            experimental_aggregate_gradients=False,
-        )
-        return tf.stack([total, divisor, tf.cast(size, tf.float32), predictions, words, norm])
+        scale = limit / tf.maximum(figures[4], limit) / (figures[1] * self._loss_scale)
+        self._optimizer.rate.assign(rate)
+        self.devices.strategy.run(self._optimizer.apply, (grads, scale))
+        self._optimizer.finish(self._step)
+        self._step.assign_add(1)

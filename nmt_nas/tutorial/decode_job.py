@@ -31,11 +31,10 @@ def decode_file(job: Job) -> None:
     if beyond := [number for number in call.line_numbers if number >= len(lines)]:
         raise InputError(f"--inference_list has {beyond[0]}, and {source} has {len(lines)} lines.")
 
-    Devices.configure(job.devices)
+    lanes = Devices.local(job.devices).lanes
     say_hparams(job.hparams(job.folder.sides()))
-    decoder = LineDecoder(
-        job, Inference.load(job.folder, job.settings, Path(call.ckpt) if call.ckpt else None)
-    )
+    prefix = Path(call.ckpt) if call.ckpt else None
+    decoder = LineDecoder(job, Inference.load(job.folder, job.settings, prefix, lanes))
     output.parent.mkdir(parents=True, exist_ok=True)
     say("# Start decoding")
     if call.line_numbers:

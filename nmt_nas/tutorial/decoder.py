@@ -51,7 +51,7 @@ class LineDecoder:
         started, config = time.time(), self._config
         sources = [self._inference.encode(split_tokens(line)) for line in lines]
         limits = self._limits(sources)
-        results = self._inference.decode(sources, limits, first_line)
+        results = self._inference.decode(sources, limits, first_line, best_only=count == 1)
         if config.infer_mode == "sample":
             for draw in range(1, count):
                 more = self._inference.decode(sources, limits, first_line + draw * _SAMPLE_STRIDE)

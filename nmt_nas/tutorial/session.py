@@ -1,9 +1,8 @@
 """When the tutorial saves and evaluates, what it keeps, and the lines that it logs."""
 
-import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +90,7 @@ class TutorialSession(Session):
                 int(tensors[STEP_NAME]),
                 tf.summary.create_file_writer(str(folder / "train_log")),
             )
-            with self._using(tensors, saved[-1]), writer.as_default():
+            with self.trainer.using(tensors, saved[-1]), writer.as_default():
                 self._evaluator.sample(step)
                 summary = summarize(
                     self._evaluator.perplexities(step), self._evaluator.external(step, folder)
@@ -133,7 +132,7 @@ class TutorialSession(Session):
                     for name, total in mean.items()
                 }
             prefix = self.folder / "avg_checkpoints" / checkpoints.STEM
-            with self._using(mean, prefix):
+            with self.trainer.using(mean, prefix):
                 checkpoints.write(prefix, self.state())
                 scores = scores | self._evaluator.external(step, self.folder, "avg_")
                 self._keep_if_best("avg_best", scores["avg_dev"])
@@ -148,13 +147,6 @@ class TutorialSession(Session):
                     self.folder / label, self.trainer.step, self.state(), self.config.num_keep_ckpts
                 )
                 self._job.best_scores[label] = score
-
-    @contextlib.contextmanager
-    def _using(self, tensors: checkpoints.Tensors, prefix: Path) -> Iterator[None]:
-        live = checkpoints.values_of(self._weights)
-        checkpoints.assign(self._weights, tensors, prefix)
-        yield
-        checkpoints.assign(self._weights, live, prefix)
 
     def _folders(self) -> list[Path]:
         return [self.folder, *(self.folder / label for label in self._job.best_labels())]

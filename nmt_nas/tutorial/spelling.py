@@ -10,6 +10,7 @@ _DEFAULTS = {field.name: field.default for group in GROUPS for field in dataclas
 # The original lacks these, so they must not make one of its abbreviations ambiguous.
 _OURS = {
     *("cell", "attention_program", "input_feeding", "bridge", "vocab_limit", "init_from"),
+    "precision",
     *("steps_per_checkpoint", "early_stopping_patience", "early_stopping_metric"),
 }
 

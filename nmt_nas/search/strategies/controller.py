@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from nmt_nas.layers.base import Layer
 from nmt_nas.layers.cells import LSTMCell
-from nmt_nas.training.initializers import initial_value
+from nmt_nas.training.initializers import initialize
 
 _UNITS, _LAYERS, _INIT_WEIGHT = 35, 2, 0.1
 ABSENT = -1e9  # The logit of an option that a decision lacks.
@@ -37,11 +37,8 @@ class Controller(Layer):
         self.add_constant("head_biases", present.shape, 0.0)
         self._cells = [LSTMCell(_UNITS, _UNITS) for _ in range(_LAYERS)]
         for index, layer in enumerate([self, *self._cells]):
-            for name in layer.random_names:
-                weight = layer.named[name]
-                weight.assign(
-                    initial_value(f"{index}/{name}", weight.shape, seed, "uniform", _INIT_WEIGHT)
-                )
+            drawn = {f"{index}/{name}": layer.named[name] for name in layer.random_names}
+            initialize(drawn, seed, "uniform", _INIT_WEIGHT)
 
     def named_weights(self) -> dict[str, tf.Variable]:
         layers = enumerate([self, *self._cells])

@@ -1,0 +1,1 @@
+"""One script for each program that the benchmark times, run by that program's own Python."""

@@ -1,0 +1,105 @@
+"""JoeyNMT 2.3: its model, batches and search, without its logging and validation."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from joeynmt.config import _check_special_symbols
+from joeynmt.data import load_data
+from joeynmt.model import build_model
+from joeynmt.search import search
+from timing import Contender, Job, main, words_of
+
+
+def recurrent(settings: dict[str, Any]) -> dict[str, Any]:
+    units, layers = settings["num_units"], settings["num_layers"]
+    shared = {"type": "recurrent", "rnn_type": "lstm", "hidden_size": units}
+    shared |= {"embeddings": {"embedding_dim": units}, "dropout": settings["dropout"]}
+    decoder = {"attention": "luong", "input_feeding": True, "init_hidden": "last"}
+    return {
+        "encoder": {**shared, "num_layers": layers // 2, "bidirectional": True},
+        "decoder": {**shared, **decoder, "num_layers": layers},
+    }
+
+
+def transformer(settings: dict[str, Any]) -> dict[str, Any]:
+    stack = {
+        "type": "transformer",
+        "num_layers": settings["blocks"],
+        "num_heads": settings["heads"],
+        "hidden_size": settings["num_units"],
+        "ff_size": settings["inner_width"],
+        "dropout": settings["dropout"],
+        "layer_norm": "post",
+        "embeddings": {"embedding_dim": settings["num_units"], "scale": True},
+    }
+    return {"encoder": stack, "decoder": stack, "tied_softmax": True}
+
+
+class Joey(Contender):
+    def __init__(self, job: Job) -> None:
+        torch.set_num_threads(job.threads)
+        self._job, settings, self._folder = job, job.settings, Path(job.model_dir)
+        self._data: dict[str, Any] = {
+            "train": f"{job.data_dir}/train",
+            "test": str(self._folder / "input"),
+            "dataset_type": "plain",
+            "special_symbols": SimpleNamespace(**_check_special_symbols({})),
+        }
+        for role, language in (("src", job.src), ("trg", job.tgt)):
+            path = self._folder / f"vocab.{language}"
+            path.write_text("\n".join(words_of(job, language)))
+            self._data[role] = {"lang": language, "level": "word", "voc_file": str(path)}
+            self._data[role]["max_length"] = 50
+        source, target, self._train, _, _ = load_data(self._data, ["train"])
+        shape = (transformer if "blocks" in settings else recurrent)(settings)
+        self._model = build_model(shape, source, target)
+        self._model.loss_function = ("crossentropy", settings.get("label_smoothing", 0.0))
+        self._markers = {"pad_index": target.pad_index, "eos_index": target.eos_index}
+        self._tests: dict[str, Any] = {}
+
+    def steps(self) -> Iterator[int]:
+        model, settings = self._model.train(), self._job.settings
+        kind = torch.optim.Adam if settings["optimizer"] == "adam" else torch.optim.SGD
+        optimizer = kind(model.parameters(), settings["learning_rate"])
+        batches = self._train.make_iter(
+            settings.get("batch_tokens") or settings["batch_size"],
+            "token" if "batch_tokens" in settings else "sentence",
+            shuffle=True,
+            **self._markers,
+        )
+        while True:
+            for batch in batches:
+                batch.sort_by_src_length()
+                loss = model(return_type="loss", **vars(batch))[0]
+                batch.normalize(loss, "batch").backward()
+                torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                yield batch.ntokens
+
+    def save(self) -> None:
+        torch.save(self._model.state_dict(), self._folder / "weights")
+
+    def load(self) -> None:
+        """Also reads the inputs, since JoeyNMT loads its vocabularies again with each."""
+        self._model.load_state_dict(torch.load(self._folder / "weights"))
+        for path in (self._job.warm_up_file, self._job.input_file):
+            shutil.copy(path, self._folder / f"input.{self._job.src}")
+            self._tests[path] = load_data(self._data, ["test"])[-1]
+
+    def decode(self, path: str) -> list[list[str]]:
+        model, settings, outputs = self._model.eval(), self._job.settings, []
+        for batch in self._tests[path].make_iter(settings["infer_batch_size"], **self._markers):
+            batch.sort_by_src_length()
+            with torch.no_grad():
+                ids = search(model, batch, 80, settings.get("beam_width") or 1, -1)[0]
+            outputs += [words[:-1] for words in model.trg_vocab.arrays_to_sentences(ids)]
+        return outputs
+
+
+if __name__ == "__main__":
+    main(Joey)

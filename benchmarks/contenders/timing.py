@@ -1,0 +1,66 @@
+"""What every contender does with a job. The original needs Python 3.7, so this file keeps to it."""
+
+from __future__ import annotations
+
+import abc
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
+
+Job = SimpleNamespace  # `benchmarks/jobs.py` lists the fields.
+RESULT_MARK = "result: "
+
+
+class Contender(abc.ABC):
+    @abc.abstractmethod
+    def steps(self) -> Iterator[int]:
+        """Trains, and gives each step's real target words, end markers included."""
+
+    @abc.abstractmethod
+    def save(self) -> None: ...
+
+    @abc.abstractmethod
+    def load(self) -> None: ...
+
+    @abc.abstractmethod
+    def decode(self, path: str) -> list[list[str]]:
+        """The best tokens for each line of a tokenised file."""
+
+
+def side(job: Job, name: str, language: str) -> str:
+    return f"{job.data_dir}/{name}.{language}"
+
+
+def words_of(job: Job, language: str) -> list[str]:
+    """The vocabulary without its three markers, which each program spells in its own way."""
+    return Path(side(job, "vocab", language)).read_text(encoding="utf-8").split("\n")[3:-1]
+
+
+def _train(contender: Contender, job: Job) -> dict[str, float]:
+    steps = contender.steps()
+    for _ in range(job.untimed_steps):
+        next(steps)
+    started = time.perf_counter()
+    words = sum(next(steps) for _ in range(job.timed_steps))
+    seconds = time.perf_counter() - started
+    if job.work == "fit":
+        contender.save()
+    return {"rate": words / seconds, "seconds_a_step": seconds / job.timed_steps}
+
+
+def _decode(contender: Contender, job: Job) -> dict[str, float]:
+    contender.load()
+    contender.decode(job.warm_up_file)
+    started = time.perf_counter()
+    outputs = contender.decode(job.input_file)
+    seconds = time.perf_counter() - started
+    return {"rate": len(outputs) / seconds, "length": sum(map(len, outputs)) / len(outputs)}
+
+
+def main(make: Callable[[Job], Contender]) -> None:
+    job = Job(**json.loads(sys.argv[-1]))
+    result = (_decode if job.work == "decode" else _train)(make(job), job)
+    print(f"\n{RESULT_MARK}{json.dumps(result)}")

@@ -1,0 +1,64 @@
+"""From summed gradients to new weights: clipping, SGD or Adam, decay and averaging."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from nmt_nas.training.checkpoints import AVERAGE_SUFFIX
+from nmt_nas.training.config import RecipeConfig
+
+ADAM_STEPS = "adam_steps"
+_ADAM_SLOTS = {"Adam": "m", "Adam_1": "v"}  # As the tutorial's checkpoints name them.
+
+
+class Optimizer:
+    """Make it under the strategy's scope."""
+
+    def __init__(self, weights: Mapping[str, tf.Variable], config: RecipeConfig) -> None:
+        self._weights, self._config = weights, config
+        self.rate = tf.Variable(0.0, trainable=False)
+        self.moments: dict[str, tf.Variable] = {}
+        # The legacy optimisers are the tutorial's formulas, each as one fused op.
+        if config.optimizer == "sgd":
+            self._keras = tf.keras.optimizers.legacy.SGD(self.rate.value)
+        else:
+            self._keras = tf.keras.optimizers.legacy.Adam(
+                self.rate.value, config.adam_beta1, config.adam_beta2, config.adam_epsilon
+            )
+            self.moments[ADAM_STEPS] = self._keras.iterations
+            for name, weight in weights.items():
+                for suffix, slot in _ADAM_SLOTS.items():
+                    self.moments[f"{name}/{suffix}"] = self._keras.add_slot(weight, slot)
+        self.averages = {
+            name + AVERAGE_SUFFIX: tf.Variable(weight.numpy(), trainable=False)
+            for name, weight in weights.items()
+            if config.average_decay
+        }
+
+    def apply(self, grads: Sequence[Any], scale: tf.Tensor) -> None:
+        """Steps along `grads` times `scale`. Runs on every replica."""
+        config, pairs = self._config, []
+        for grad, weight in zip(grads, self._weights.values(), strict=True):
+            # SGD can touch only the rows that were looked up. Adam moves every row.
+            if isinstance(grad, tf.IndexedSlices):
+                grad = tf.IndexedSlices(grad.values * scale, grad.indices, grad.dense_shape)
+                grad = grad if config.optimizer == "sgd" else tf.convert_to_tensor(grad)
+            else:
+                grad = grad * scale
+            if config.l2_weight:
+                grad = tf.convert_to_tensor(grad) + config.l2_weight * weight
+            pairs.append((grad, weight))
+        self._keras.apply_gradients(pairs, experimental_aggregate_gradients=False)
+
+    def finish(self, step: tf.Tensor) -> None:
+        """What follows update number `step`, from 0. Runs once for all replicas."""
+        config, steps = self._config, tf.cast(step, tf.float32)
+        # Without this warm-up, the initial weights would dominate for thousands of steps.
+        decay = tf.minimum(config.average_decay, (1 + steps) / (10 + steps))
+        for name, weight in self._weights.items():
+            if config.weight_decay:
+                weight.assign(weight * (1 - config.weight_decay * self.rate))
+            if config.average_decay:
+                average = self.averages[name + AVERAGE_SUFFIX]
+                average.assign_sub((1 - decay) * (average - weight))
