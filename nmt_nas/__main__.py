@@ -12,7 +12,7 @@ COMMANDS = [
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_binary("nmt-nas", COMMANDS, sys.argv[1:] if arguments is None else arguments)
+    return run_binary("nmt-nas", COMMANDS, arguments)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ class _Handler(logging.Handler):
 
 
 def show_logs() -> None:
-    logger = logging.getLogger("nmt_nas")
-    logger.handlers = [_Handler()]
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    for logger in map(logging.getLogger, ("nmt_nas", "squad", "transga")):
+        logger.handlers = [_Handler()]
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
 
 
 @contextlib.contextmanager

@@ -2,11 +2,15 @@
 
 import contextlib
 import fcntl
+import filecmp
+import hashlib
 import json
 import os
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from nmt_nas.errors import InputError
 
@@ -71,3 +75,43 @@ def claim_folder(folder: Path, marker: str | None) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def new_data_folder(folder: Path, marker: str) -> Iterator[Path]:
+    """Gives a scratch folder whose files then move into `folder`, `marker` last.
+
+    A finished folder is never changed: the block must then have made the same files.
+    """
+    with claim_folder(folder, marker), tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
+        scratch = Path(name)
+        yield scratch
+        names = sorted(path.name for path in scratch.iterdir() if path.name != marker)
+        if not (folder / marker).exists():
+            for name in (*names, marker):
+                (scratch / name).replace(folder / name)
+        elif filecmp.cmpfiles(scratch, folder, names, shallow=False)[0] != names:
+            raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
+
+
+def digest_of(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def output_stream(output_file: str, *input_files: str) -> Iterator[BinaryIO]:
+    """Standard output, or a file that appears only if the block succeeds."""
+    if not output_file:
+        yield sys.stdout.buffer
+        return
+    path = Path(output_file).expanduser()
+    if path.resolve() in (Path(name).expanduser().resolve() for name in input_files if name):
+        raise InputError("--output_file would overwrite --input_file.")
+    if not path.parent.is_dir():
+        raise InputError(f"--output_file: there is no folder {path.parent}.")
+    with replacing(path) as partial, partial.open("wb") as file:
+        yield file

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 from nmt_nas.errors import InputError
@@ -28,6 +28,19 @@ def setting(
         "bounds": {name: bound for name, bound in bounds.items() if bound is not None},
     }
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def redefault(group: type["Config"], name: str, default: Any, choices: Collection[str] = ()) -> Any:
+    """For a subclass of `group`: its field `name` with another default, and perhaps choices."""
+    (metadata,) = (field.metadata for field in dataclasses.fields(group) if field.name == name)
+    return dataclasses.field(
+        default=default, metadata={**metadata, "choices": choices or metadata["choices"]}
+    )
+
+
+def merge(layers: Iterable[Values]) -> dict[str, Any]:
+    """Later layers override earlier ones."""
+    return {name: value for layer in layers for name, value in layer.items()}
 
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}

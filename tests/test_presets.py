@@ -3,7 +3,7 @@ import math
 import pytest
 
 from nmt_nas.__main__ import COMMANDS
-from nmt_nas.cli.flags import Parser, preset_names
+from nmt_nas.cli.flags import Parser, Presets
 from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.run import TranslationRun
@@ -13,14 +13,14 @@ from nmt_nas.spaces.space import SpaceConfig
 GROUPS = [group for command in COMMANDS for group in command.groups]
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", Presets().names())
 def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced):
     given = Parser(GROUPS, GROUPS).parse(
         [f"--preset={preset}", "--num_train_steps=2", "--batch_size=4"]
     )
     layers = given.layers
     if "space" in given.values:  # A search preset: train its first baseline from the space.
-        assert RunConfig.from_values(given.values).full_preset in preset_names()
+        assert RunConfig.from_values(given.values).full_preset in Presets().names()
         baseline = SearchConfig.from_values(given.values).baselines.split(";")[0]
         layers.append({SpaceConfig.from_values(given.values).build().flag: baseline})
     settings = Settings.from_values(*layers)

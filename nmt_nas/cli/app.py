@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import nmt_nas
-from nmt_nas.cli.flags import Given, Parser, preset_names
+from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.console import show_logs
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.runtime import collect_garbage_less_often
@@ -31,8 +31,11 @@ class Command:
         return [*self.main_groups, *self.other_groups]
 
 
-def run_binary(binary: str, commands: Sequence[Command], arguments: Sequence[str]) -> int:
-    return exit_status(lambda: _dispatch(binary, commands, arguments))
+def run_binary(
+    binary: str, commands: Sequence[Command], arguments: Sequence[str] | None, presets: str = ""
+) -> int:
+    given = sys.argv[1:] if arguments is None else arguments
+    return exit_status(lambda: _dispatch(binary, commands, given, presets))
 
 
 def exit_status(work: Callable[[], None]) -> int:
@@ -57,7 +60,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def _dispatch(binary: str, commands: Sequence[Command], arguments: Sequence[str]) -> None:
+def _dispatch(
+    binary: str, commands: Sequence[Command], arguments: Sequence[str], presets: str
+) -> None:
     by_name = {command.name: command for command in commands}
     name, *rest = arguments or ["--help"]
     if name == "--version":
@@ -68,21 +73,26 @@ def _dispatch(binary: str, commands: Sequence[Command], arguments: Sequence[str]
     elif name not in by_name:
         raise InputError(f"Unknown command {name!r}. Commands: {', '.join(by_name)}.")
     else:
-        run_command(binary, by_name[name], rest, commands)
+        run_command(binary, by_name[name], rest, commands, presets)
 
 
 def run_command(
-    binary: str, command: Command, arguments: Sequence[str], siblings: Sequence[Command]
+    binary: str,
+    command: Command,
+    arguments: Sequence[str],
+    siblings: Sequence[Command],
+    presets: str = "",
 ) -> None:
     """Presets and flagfiles may also hold the flags of `siblings`."""
+    all_groups = [group for other in (*siblings, command) for group in other.groups]
+    parser = Parser(command.groups, all_groups, presets)
     if (_HELP | {"--helpfull"}).intersection(arguments):
-        print(_help(binary, command, full="--helpfull" in arguments))
+        print(_help(binary, command, parser.presets.names(), full="--helpfull" in arguments))
     else:
-        parser = Parser(command.groups, [g for other in (*siblings, command) for g in other.groups])
         command.run(parser.parse(arguments), parser)
 
 
-def _help(binary: str, command: Command, full: bool) -> str:
+def _help(binary: str, command: Command, preset_names: list[str], full: bool) -> str:
     lines = [f"usage: {binary} {command.name} [flags]", "", command.summary]
     for group in command.groups if full else command.main_groups:
         lines += ["", f"{group.__doc__}:"]
@@ -97,7 +107,7 @@ def _help(binary: str, command: Command, full: bool) -> str:
             text = f"  {usage:27} {field.metadata['help']}{default}"
             lines.append(textwrap.fill(text, 100, subsequent_indent=" " * 30))
     if command.other_groups:
-        presets = f"--preset= takes {', '.join(preset_names())}. --flagfile= reads your own."
+        presets = f"--preset= takes {', '.join(preset_names)}. --flagfile= reads your own."
         more = "" if full else " Each setting in a preset is also a flag: see --helpfull."
         lines += ["", textwrap.fill(presets + more, 100)]
     return "\n".join(lines)

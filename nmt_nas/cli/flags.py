@@ -11,7 +11,7 @@ from typing import Any
 from absl import flags
 
 from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, Values
+from nmt_nas.settings import Config, Values, merge
 from nmt_nas.text.lines import read_lines
 
 Groups = Iterable[type[Config]]
@@ -38,31 +38,35 @@ class Given:
 
     @property
     def values(self) -> dict[str, Any]:
-        return {name: value for layer in self.layers for name, value in layer.items()}
+        return merge(self.layers)
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in _preset_folder().glob("*.flags"))
+@dataclasses.dataclass(frozen=True)
+class Presets:
+    """A binary's presets: nmt-nas has the top of flags/, and each of the others a folder there."""
 
+    folder: str = ""
 
-def preset_path(name: str) -> Path:
-    if name.lower() not in preset_names():
-        raise InputError(f"There is no preset {name!r}. Presets: {', '.join(preset_names())}.")
-    return _preset_folder() / f"{name.lower()}.flags"
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self._path().glob("*.flags"))
 
+    def path(self, name: str) -> Path:
+        if name.lower() not in self.names():
+            raise InputError(f"There is no preset {name!r}. Presets: {', '.join(self.names())}.")
+        return self._path() / f"{name.lower()}.flags"
 
-def _preset_folder() -> Path:
-    return Path(str(resources.files("nmt_nas.presets")))
+    def _path(self) -> Path:
+        return Path(str(resources.files("nmt_nas.presets"))) / self.folder
 
 
 class Parser:
     """A file may hold the flags of any of a binary's commands; a command takes its own from it."""
 
-    def __init__(self, groups: Groups, all_groups: Groups) -> None:
-        self._own, self._all = _fields(groups), _fields(all_groups)
+    def __init__(self, groups: Groups, all_groups: Groups, presets: str = "") -> None:
+        self._own, self._all, self.presets = _fields(groups), _fields(all_groups), Presets(presets)
 
     def parse(self, arguments: Sequence[str]) -> Given:
-        explicit, files = _parse(arguments, self._own)
+        explicit, files = _parse(arguments, self._own, self.presets)
         layers = [layer for path in files for layer in self.read_file(path)]
         return Given(layers, explicit, has_preset=bool(files))
 
@@ -76,7 +80,7 @@ class Parser:
             if not line or line.startswith(("#", "//")):
                 continue
             try:
-                found, files = _parse([line], self._all)
+                found, files = _parse([line], self._all, self.presets)
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
             values |= {name: value for name, value in found.items() if name in self._own}
@@ -90,7 +94,7 @@ def _fields(groups: Groups) -> dict[str, dataclasses.Field[Any]]:
 
 
 def _parse(
-    arguments: Sequence[str], fields: dict[str, dataclasses.Field[Any]]
+    arguments: Sequence[str], fields: dict[str, dataclasses.Field[Any]], presets: Presets
 ) -> tuple[dict[str, Any], list[Path]]:
     """The flags that are present, and the files to read: the preset first."""
     values = flags.FlagValues()
@@ -113,5 +117,5 @@ def _parse(
     if positional:
         raise InputError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
     present = {name: values[name].value for name in fields if values[name].present}
-    files = [preset_path(values.preset)] if values.preset else []
+    files = [presets.path(values.preset)] if values.preset else []
     return present, files + [Path(name).expanduser() for name in values.flag_file]

@@ -1,7 +1,6 @@
 """nmt-nas prepare."""
 
 import dataclasses
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.catalog import DATASETS
 from nmt_nas.text.config import TextConfig
+from nmt_nas.text.downloads import cache_folder
 from nmt_nas.text.preparation import PrepareConfig, prepare
 
 
@@ -36,8 +36,7 @@ def run(given: Given, parser: Parser) -> None:
         raise InputError(f"Give both --src and --tgt, from {' and '.join(dataset.languages)}.")
     if any(given.values.get(f"{split}_prefix") for split in ("train", "dev", "test")):
         raise InputError("Give --dataset or your own files' prefixes, not both.")
-    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nmt-nas"
-    cache = Path(flags.cache_dir or home_cache).expanduser() / flags.dataset
+    cache = cache_folder(flags.cache_dir, flags.dataset)
     parent = Path(flags.data_dir).expanduser().absolute().parent
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:  # WMT is gigabytes.

@@ -1,21 +1,25 @@
-"""nmt-nas search."""
+"""The `search` command of every binary."""
 
 import contextlib
 import dataclasses
 import logging
 import shlex
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from nmt_nas.cli.app import Command
-from nmt_nas.cli.flags import Given, Parser, preset_path
+from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.errors import InputError
 from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.search.results import ranked_table
 from nmt_nas.search.store import STUDY_FILE, Store
+from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.search_task import TranslationTask
 from nmt_nas.settings import Config, Values, setting
-from nmt_nas.spaces.space import SpaceConfig
-from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.spaces.space import SpaceConfig, SpaceSettings
+from nmt_nas.training.settings import RunSettings
 
 _log = logging.getLogger(__name__)
 
@@ -28,45 +32,87 @@ class Flags(Config):
     out_dir: str = setting("", "The study folder to make, or to resume.")
 
 
-def run(given: Given, parser: Parser) -> None:
-    Flags.from_values(given.values).require("out_dir")
-    out_dir = Path(given.values["out_dir"]).expanduser()
-    saved = _saved_settings(out_dir)
-    values = {**saved, **given.values}
-    flags = Flags.from_values(values)
-    flags.require("data_dir")
-    child = Settings.from_values(saved, *given.layers)
-    space, search = SpaceConfig.from_values(values), SearchConfig.from_values(values)
-    budget = RunConfig.from_values(values)
-    if budget.full_preset:
-        preset_path(budget.full_preset)
-    data = DataFolder.open(Path(flags.data_dir).expanduser())
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """What a binary searches."""
 
-    from nmt_nas.search.study import Study
+    binary: str
+    task: Callable[[Path, Any, str], TrainingTask]  # From the data, the child and the metric.
+    child: type[RunSettings]
+    space: type[SpaceSettings]
+    config: type[SearchConfig] = SearchConfig
+    budget: type[RunConfig] = RunConfig
 
-    task = TranslationTask(data, child, search.reward_metric)
-    study = Study(task, space, search, budget, child.training.random_seed)
-    print(ranked_table(study.run(out_dir, {"data_dir": str(data.path)}), search.reward_metric))
-    _log.info(
-        "These are scores of one seed, so close ones may swap on another. Train the winner with:\n"
-        "  nmt-nas train --from_study=%s --out_dir=MODEL_DIR",
-        shlex.quote(str(out_dir)),
-    )
+    def command(self, summary: str) -> Command:
+        groups = (Flags, self.budget, self.space, self.config)
+        return Command("search", summary, self.run, groups, self.child.GROUPS)
+
+    def run(self, given: Given, parser: Parser) -> None:
+        Flags.from_values(given.values).require("out_dir")
+        out_dir = Path(given.values["out_dir"]).expanduser()
+        saved = self._saved_settings(out_dir)
+        values = {**saved, **given.values}
+        flags = Flags.from_values(values)
+        flags.require("data_dir")
+        child = self.child.from_values(saved, *given.layers)
+        space, search = self.space.from_values(values), self.config.from_values(values)
+        budget = self.budget.from_values(values)
+        if budget.full_preset:
+            parser.presets.path(budget.full_preset)
+        task = self.task(Path(flags.data_dir).expanduser(), child, search.reward_metric)
+
+        from nmt_nas.search.study import Study
+
+        study = Study(task, space, search, budget, child.training.random_seed)
+        ranking = study.run(out_dir, {"data_dir": str(task.folder.path), "binary": self.binary})
+        print(ranked_table(ranking, search.reward_metric))
+        _log.info(
+            "These are scores of one seed, so close ones may swap on another. Train the winner "
+            "with:\n  %s train --from_study=%s --out_dir=MODEL_DIR",
+            self.binary,
+            shlex.quote(str(out_dir)),
+        )
+
+    def _saved_settings(self, out_dir: Path) -> Values:
+        if not (out_dir / STUDY_FILE).exists():
+            return {}
+        with contextlib.closing(Store(out_dir)) as store:
+            saved = store.settings()
+        if saved and (owner := binary_of(saved)) != self.binary:
+            raise InputError(f"{out_dir} is a study of {owner}. Choose a new --out_dir.")
+        # Where a study ran last time says nothing of where it runs now.
+        return {name: saved[name] for name in saved.keys() - {"workers", "scheduler_address"}}
 
 
-def _saved_settings(out_dir: Path) -> Values:
-    if not (out_dir / STUDY_FILE).exists():
-        return {}
-    with contextlib.closing(Store(out_dir)) as store:
-        saved = store.settings()
-    # Where a study ran last time says nothing of where it runs now.
-    return {name: saved[name] for name in saved.keys() - {"workers", "scheduler_address"}}
+def binary_of(study: Values) -> str:
+    return str(study.get("binary", "nmt-nas"))
 
 
-COMMAND = Command(
-    "search",
-    "Search for an attention program or a cell, or resume a study.",
-    run,
-    (Flags, RunConfig, SpaceConfig, SearchConfig),
-    Settings.GROUPS,
+def with_winner(
+    study_dir: str, given: Given, parser: Parser, binary: str, flags: tuple[str, ...]
+) -> list[Values]:
+    """The layers of settings that train a study's winner, which must set one of `flags`.
+
+    Another binary's study gives only its winner. This binary's also gives the data and the size.
+    """
+    with contextlib.closing(Store(Path(study_dir).expanduser())) as store:
+        study, winner = store.settings(), store.winner()
+    if not winner:
+        raise InputError(f"{study_dir} has no complete child yet.")
+    if foreign := winner.candidate.keys() - set(flags):
+        raise InputError(f"{study_dir} searched for a --{foreign.pop()}, which {binary} lacks.")
+    if clashing := given.explicit.keys() & winner.candidate.keys():
+        raise InputError(f"Give --from_study or --{clashing.pop()}, not both.")
+    _log.info("The study's winner is %s.", winner.architecture)
+    base: list[Values] = []
+    if binary_of(study) == binary:
+        base.append({"data_dir": study["data_dir"]})
+        if not given.has_preset:
+            full = study["full_preset"]
+            base += parser.read_file(parser.presets.path(full)) if full else [study]
+    return [*base, *given.from_files, winner.candidate, given.explicit]
+
+
+COMMAND = Search("nmt-nas", TranslationTask, Settings, SpaceConfig).command(
+    "Search for an attention program or a cell, or resume a study."
 )

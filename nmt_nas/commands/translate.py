@@ -1,6 +1,5 @@
 """nmt-nas translate."""
 
-import contextlib
 import dataclasses
 import io
 import sys
@@ -10,8 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from nmt_nas.cli.app import Command
 from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.errors import InputError
-from nmt_nas.files import replacing
+from nmt_nas.files import output_stream
 from nmt_nas.seq2seq.config import DecodeConfig, Settings
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, Values, setting
@@ -58,23 +56,9 @@ def input_groups(input_file: str) -> Iterator[list[str]]:
 
 
 def run(given: Given, parser: Parser) -> None:
-    inputs, output_file = (
-        InputFlags.from_values(given.values),
-        Flags.from_values(given.values).output_file,
-    )
+    inputs, flags = InputFlags.from_values(given.values), Flags.from_values(given.values)
     inputs.require("model_dir")
-    with contextlib.ExitStack() as stack:
-        output = sys.stdout.buffer
-        if output_file:
-            path = Path(output_file).expanduser()
-            if (
-                inputs.input_file
-                and path.resolve() == Path(inputs.input_file).expanduser().resolve()
-            ):
-                raise InputError("--output_file would overwrite --input_file.")
-            if not path.parent.is_dir():
-                raise InputError(f"--output_file: there is no folder {path.parent}.")
-            output = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+    with output_stream(flags.output_file, inputs.input_file) as output:
         translator = load_translator(given.values)
         for group in input_groups(inputs.input_file):
             output.write("".join(f"{line}\n" for line in translator.translate(group)).encode())

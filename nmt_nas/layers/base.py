@@ -1,10 +1,13 @@
 """The base of our layers: named weights that can be read as plain tensors."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import tensorflow as tf
 
 from nmt_nas.layers.products import dense
+
+Part = TypeVar("Part", bound="Layer")
 
 
 class Layer(tf.keras.layers.Layer):
@@ -14,6 +17,18 @@ class Layer(tf.keras.layers.Layer):
         super().__init__()
         self.named: dict[str, tf.Variable] = {}
         self.random_names: list[str] = []
+
+    def add_part(self, scope: str, layer: Part) -> Part:
+        """Takes in a finished layer's weights, under `scope`."""
+        self.named.update({f"{scope}/{name}": weight for name, weight in layer.named.items()})
+        self.random_names.extend(f"{scope}/{name}" for name in layer.random_names)
+        return layer
+
+    def named_weights(self) -> dict[str, tf.Variable]:
+        return dict(self.named)
+
+    def random_weights(self) -> dict[str, tf.Variable]:
+        return {name: self.named[name] for name in self.random_names}
 
     def add_random(self, name: str, shape: Sequence[int]) -> tf.Variable:
         """Zero until `training.initializers.initialize` draws it."""

@@ -19,7 +19,7 @@ from nmt_nas.search.strategies import strategy_class
 from nmt_nas.search.task import Outcome, Task
 from nmt_nas.search.workers import Workers, start_workers
 from nmt_nas.settings import Values, describe_changes
-from nmt_nas.spaces.space import SpaceConfig
+from nmt_nas.spaces.space import SpaceSettings
 
 _log = logging.getLogger(__name__)
 _ENDED = ("complete", "diverged")
@@ -31,7 +31,7 @@ _WAITING_A_WORKER = 20
 @dataclasses.dataclass(frozen=True)
 class Study:
     task: Task
-    space: SpaceConfig
+    space: SpaceSettings
     search: SearchConfig
     budget: RunConfig
     seed: int

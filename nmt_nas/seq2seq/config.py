@@ -2,15 +2,15 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, Values, describe_changes, setting
+from nmt_nas.settings import Config, Values, setting
 from nmt_nas.spaces.stack import Program
 from nmt_nas.spaces.tree import Tree
 from nmt_nas.text.config import BatchConfig
 from nmt_nas.training.config import TrainingConfig
+from nmt_nas.training.settings import RunSettings
 
 _log = logging.getLogger(__name__)
 MAX_TOKENS = 2000  # In a sentence to translate.
@@ -172,68 +172,34 @@ class DecodeConfig(Config):
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class Settings(RunSettings):
     """Everything that defines a translation run."""
 
     model: ModelConfig
     batches: BatchConfig
-    training: TrainingConfig
     decoding: DecodeConfig
 
-    GROUPS: ClassVar[Sequence[type[Config]]] = (
-        ModelConfig,
-        BatchConfig,
-        TrainingConfig,
-        DecodeConfig,
-    )
+    GROUPS = (ModelConfig, BatchConfig, TrainingConfig, DecodeConfig)
 
     def __post_init__(self) -> None:
         if self.decoding.coverage_penalty_weight and not self.model.attends:
             raise InputError("--coverage_penalty_weight needs a model with attention.")
 
-    @classmethod
-    def from_values(cls, *layers: Values) -> Self:
-        """Later layers override earlier ones."""
-        values: dict[str, Any] = {}
-        for layer in layers:
-            values.update(_displaced_by(layer))
-            values.update(layer)
-        groups: list[Any] = [group.from_values(values) for group in cls.GROUPS]
-        return cls(*groups)
-
-    def values(self) -> dict[str, Any]:
-        groups = (self.model, self.batches, self.training, self.decoding)
-        return {name: value for group in groups for name, value in group.values().items()}
-
-    def with_decoding(self, decoding: Values) -> "Settings":
-        if unknown := set(decoding) - set(DecodeConfig.names()):
-            raise InputError(f"Not a decoding setting: {', '.join(sorted(unknown))}.")
-        settings = Settings.from_values(self.values(), decoding)
-        settings.check_replaces(self, "the model", keeps_optimizer=False)
+    def with_decoding(self, decoding: Values) -> Self:
+        settings = super().with_decoding(decoding)
         if decoding.get("beam_width") and settings.decoding.infer_mode != "beam_search":
             _log.warning("--beam_width has no effect without --infer_mode=beam_search.")
         return settings
 
-    def check_replaces(self, saved: "Settings", where: object, keeps_optimizer: bool) -> None:
-        """Refuses changes that the weights in `where` do not fit, and reports the others."""
-        old, new = saved.model.structure(), self.model.structure()
-        if keeps_optimizer:
-            old["optimizer"], new["optimizer"] = saved.training.optimizer, self.training.optimizer
-        if refused := describe_changes(old, new):
-            raise InputError(f"The weights in {where} do not fit {', '.join(refused.values())}.")
-        for name, change in describe_changes(saved.values(), self.values()).items():
-            if name not in old and name != "num_layers":
-                _log.info("Using %s.", change)
-
-
-def _displaced_by(layer: Values) -> dict[str, Any]:
-    """Resets what would otherwise hide a setting of `layer`, such as a preset's program."""
-    resets: dict[str, Any] = {}
-    for flag, kind, implied, _ in _ARCHITECTURE_FLAGS:
-        if str(layer.get(kind, implied)).strip().lower() != implied:
-            if layer.get(flag):
-                raise InputError(f"--{flag} and --{kind}={layer[kind]} contradict each other.")
-            resets[flag] = ""
-    if "num_layers" in layer:
-        resets.update(num_encoder_layers=0, num_decoder_layers=0)
-    return resets
+    @staticmethod
+    def displaced_by(layer: Values) -> dict[str, Any]:
+        """Such as a preset's program, which would hide a later --attention."""
+        resets: dict[str, Any] = {}
+        for flag, kind, implied, _ in _ARCHITECTURE_FLAGS:
+            if str(layer.get(kind, implied)).strip().lower() != implied:
+                if layer.get(flag):
+                    raise InputError(f"--{flag} and --{kind}={layer[kind]} contradict each other.")
+                resets[flag] = ""
+        if "num_layers" in layer:
+            resets.update(num_encoder_layers=0, num_decoder_layers=0)
+        return resets

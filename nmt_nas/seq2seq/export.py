@@ -1,19 +1,15 @@
 """Exports a model as a SavedModel that takes and returns strings."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from nmt_nas.files import write_json
 from nmt_nas.seq2seq.config import MAX_TOKENS, Settings
 from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.text.graph_text import GraphText
-
-ABOUT_FILE = "export.json"
-FORMAT_VERSION = 1
+from nmt_nas.training.saved_model import write_version
 
 
 class _Servable(tf.Module):
@@ -40,7 +36,7 @@ class _Servable(tf.Module):
                 "score": tf.where(is_blank, 0.0, decoded.scores[:, 0])[:-1],
             }
 
-        self.translate = tf.function(
+        self.serve = tf.function(
             lambda text: translate(text),
             input_signature=[tf.TensorSpec([None], tf.string, "text")],
             autograph=False,
@@ -60,16 +56,7 @@ def export(folder: ModelFolder, settings: Settings, export_dir: Path) -> dict[st
         "tgt": folder.text.tgt,
         "decoding": settings.decoding.values(),
     }
-    export_dir.mkdir(parents=True, exist_ok=True)
-    # A server that watches the folder must not see half a version.
-    with tempfile.TemporaryDirectory(dir=export_dir, prefix=".") as scratch:
-        staged = Path(scratch) / "model"
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(servable, str(staged), {"serving_default": servable.translate}, options)
-        write_json(staged / ABOUT_FILE, FORMAT_VERSION, about)
-        versions = (int(path.name) for path in export_dir.iterdir() if path.name.isdecimal())
-        path = staged.rename(export_dir / str(max(versions, default=0) + 1))
-    return {"saved_model": str(path), **about}
+    return write_version(servable, export_dir, about)
 
 
 def _describe_text(folder: ModelFolder, has_subword_model: bool) -> str:

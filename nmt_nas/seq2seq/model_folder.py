@@ -17,7 +17,6 @@ from nmt_nas.seq2seq.sides import Side
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import Vocabulary
-from nmt_nas.training.config import BEST_FOLDER
 
 SETTINGS_FILE = "model.json"
 FORMAT_VERSION = 1
@@ -69,14 +68,9 @@ class ModelFolder:
         return Tokenizer.read(self.path, self.text)
 
     def default_checkpoint(self) -> Path:
-        """The newest or, after early stopping, the best."""
-        from nmt_nas.training.checkpoints import list_checkpoints
+        from nmt_nas.training.checkpoints import for_decoding
 
-        stops_early = self.settings.training.early_stopping_patience
-        best = list_checkpoints(self.path / BEST_FOLDER) if stops_early else []
-        if prefixes := best or list_checkpoints(self.path):
-            return prefixes[-1]
-        raise InputError(f"{self.path} has no checkpoint yet.")
+        return for_decoding(self.path, self.settings.training)
 
     def read_checkpoint(self, prefix: Path) -> dict[str, np.ndarray]:
         from nmt_nas.training.checkpoints import read

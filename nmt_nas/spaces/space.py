@@ -61,10 +61,14 @@ class TreeSpace(Space):
 class StackSpace(Space):
     flag = "attention_program"
 
-    def __init__(self, length: int = 8, copy_window: int = 0, sums_stack: bool = False) -> None:
-        self.decisions = [
-            [*stack.TRANSLATION_OPS, *(f"copy{ago}" for ago in range(copy_window))]
-        ] * length
+    def __init__(
+        self,
+        length: int = 8,
+        copy_window: int = 0,
+        sums_stack: bool = False,
+        ops: Sequence[str] = stack.TRANSLATION_OPS,
+    ) -> None:
+        self.decisions = [[*ops, *(f"copy{ago}" for ago in range(copy_window))]] * length
         self._sums_stack = sums_stack
 
     def architecture(self, choices: Sequence[int]) -> str:
@@ -81,20 +85,33 @@ class StackSpace(Space):
         return f"ignores the {program.ignores}" if program.ignores else str(program.canonical())
 
 
+@dataclasses.dataclass(frozen=True)
+class SpaceSettings(Config, abc.ABC):
+    @abc.abstractmethod
+    def build(self) -> Space: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class ProgramSettings(SpaceSettings):
+    program_length: int = setting(8, "Ops in a proposed program.", at_least=1, at_most=64)
+    copy_window: int = setting(0, "Adds copy0 to copy<n-1> to the ops.", at_least=0, at_most=64)
+    stack_output: str = setting("top", "What a proposed program outputs.", choices=("top", "sum"))
+
+    def programs(self, ops: Sequence[str]) -> StackSpace:
+        return StackSpace(self.program_length, self.copy_window, self.stack_output == "sum", ops)
+
+
 SPACES: dict[str, Callable[["SpaceConfig"], Space]] = {
-    "stack": lambda c: StackSpace(c.program_length, c.copy_window, c.stack_output == "sum"),
-    "tree": lambda c: TreeSpace(c.num_leaves),
+    "stack": lambda config: config.programs(stack.TRANSLATION_OPS),
+    "tree": lambda config: TreeSpace(config.num_leaves),
 }
 
 
 @dataclasses.dataclass(frozen=True)
-class SpaceConfig(Config):
+class SpaceConfig(ProgramSettings):
     """Search space"""
 
     space: str = setting("stack", "Attention programs (stack) or cells (tree).", choices=SPACES)
-    program_length: int = setting(8, "Ops in a proposed program.", at_least=1, at_most=64)
-    copy_window: int = setting(0, "Adds copy0 to copy<n-1> to the ops.", at_least=0, at_most=64)
-    stack_output: str = setting("top", "What a proposed program outputs.", choices=("top", "sum"))
     num_leaves: int = setting(8, "Leaves of a proposed cell: a power of two.")
 
     def build(self) -> Space:

@@ -1,12 +1,13 @@
 """The `tf.data` pipeline of padded batches."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.text.corpus import BatchOrder, Corpus
+from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.order import Order
 
 
 class Batch(NamedTuple):
@@ -34,29 +35,29 @@ def make_batch(corpus: Corpus, rows: np.ndarray) -> Batch:
     )
 
 
-def training_batches(corpus: Corpus, order: BatchOrder, start: int) -> tf.data.Dataset:
+def training_batches(corpus: Corpus, order: Order, start: int) -> tf.data.Dataset:
     """The endless batches that follow `start` steps."""
-    return _pipeline(corpus, order.rows, tf.data.Dataset.counter(start))
+    steps = tf.data.Dataset.counter(start)
+    return pipeline(lambda step: make_batch(corpus, order.rows(step)), steps, BATCH_SPEC)
 
 
-def evaluation_batches(corpus: Corpus, batch_size: int) -> tf.data.Dataset:
+def evaluation_batches(corpus: Corpus, batch_size: int) -> Iterator[Batch]:
     """Every pair once, sorted by length."""
     by_length = np.argsort(corpus.target.lengths, kind="stable")
-    starts = tf.data.Dataset.range(0, len(corpus), batch_size)
-    return _pipeline(corpus, lambda start: by_length[start : start + batch_size], starts)
+    for start in range(0, len(corpus), batch_size):
+        yield make_batch(corpus, by_length[start : start + batch_size])
 
 
-def _pipeline(
-    corpus: Corpus, rows_of: Callable[[int], np.ndarray], indices: tf.data.Dataset
+def pipeline(
+    batch_at: Callable[[int], Any], indices: tf.data.Dataset, spec: Any
 ) -> tf.data.Dataset:
+    """Makes batches, named tuples of arrays like `spec`, ahead of the steps that need them."""
+
     @tf.autograph.experimental.do_not_convert
-    def load(index: tf.Tensor) -> Batch:
-        arrays = tf.numpy_function(
-            lambda index: make_batch(corpus, rows_of(int(index))),
-            [index],
-            [tf.int32] * len(BATCH_SPEC),
-        )
-        return Batch(*map(tf.ensure_shape, arrays, (spec.shape for spec in BATCH_SPEC)))
+    def load(index: tf.Tensor) -> Any:
+        dtypes = [field.dtype for field in spec]
+        arrays = tf.numpy_function(lambda index: batch_at(int(index)), [index], dtypes)
+        return type(spec)(*map(tf.ensure_shape, arrays, (field.shape for field in spec)))
 
     # Closing an iterator waits for the autotuner, whose naps double: up to 40 idle seconds a child.
     options = tf.data.Options()

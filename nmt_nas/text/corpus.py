@@ -8,6 +8,7 @@ import numpy as np
 
 from nmt_nas.text.config import BatchConfig
 from nmt_nas.text.lines import split_tokens
+from nmt_nas.text.order import Order
 from nmt_nas.text.vocabulary import Vocabulary
 
 
@@ -60,28 +61,19 @@ def bucket_of(
     return np.minimum(config.num_buckets, np.maximum(source_lengths, target_lengths + 1) // width)
 
 
-class BatchOrder:
-    """The rows of each step's batch, as a function of (seed, step).
+class BatchOrder(Order):
+    """Each epoch shuffles the pairs and deals them into buckets, as the tutorial does.
 
-    Each epoch shuffles the pairs and deals them into buckets. A bucket gives a batch when it
-    fills, and the remainders follow at the end, so every epoch has the same number of batches.
+    A bucket gives a batch when it fills, and the remainders follow at the end.
     """
 
     def __init__(self, corpus: Corpus, config: BatchConfig, seed: int) -> None:
         self._buckets = bucket_of(corpus.source.lengths, corpus.target.lengths, config)
-        self._batch_size, self._seed = config.batch_size, seed
-        self._epoch, self._batches = 0, self._plan(0)
-        self.steps_per_epoch = len(self._batches)
+        self._batch_size = config.batch_size
+        super().__init__(seed)
 
-    def rows(self, step: int) -> np.ndarray:
-        epoch, index = divmod(step, self.steps_per_epoch)
-        if epoch != self._epoch:
-            self._epoch, self._batches = epoch, self._plan(epoch)
-        return self._batches[index]
-
-    def _plan(self, epoch: int) -> list[np.ndarray]:
-        size = self._batch_size
-        shuffled = np.random.default_rng([self._seed, epoch]).permutation(len(self._buckets))
+    def plan(self, random: np.random.Generator) -> list[np.ndarray]:
+        size, shuffled = self._batch_size, random.permutation(len(self._buckets))
         buckets = self._buckets[shuffled]
         batches = []  # Of positions in `shuffled`.
         for bucket in np.unique(buckets):

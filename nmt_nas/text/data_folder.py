@@ -1,13 +1,12 @@
 """A data folder: {train,dev,test,vocab}.<language>, the subword model, and data.json."""
 
 import dataclasses
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import read_json
+from nmt_nas.files import digest_of, read_json
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import read_pairs
 from nmt_nas.text.vocabulary import Vocabulary
@@ -39,8 +38,4 @@ class DataFolder:
 
     def fingerprint(self) -> str:
         """A digest of what training reads. The test set is no part of it."""
-        digest = hashlib.sha256()
-        for path in (*self.files("train"), *self.files("dev"), *self.files("vocab")):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        return digest_of([*self.files("train"), *self.files("dev"), *self.files("vocab")])

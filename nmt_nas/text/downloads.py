@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import logging
+import os
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,11 @@ _TIMEOUT_SECONDS = 30
 
 class DownloadError(RunError):
     pass
+
+
+def cache_folder(given: str, dataset: str) -> Path:
+    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nmt-nas"
+    return Path(given or home_cache).expanduser() / dataset
 
 
 class Download(NamedTuple):

@@ -1,8 +1,10 @@
 """The one way to read text: UTF-8 lines that end at a newline and nowhere else."""
 
+import contextlib
 import gzip
 import io
 import itertools
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -33,13 +35,30 @@ def line_groups(stream: io.BufferedIOBase, name: object) -> Iterator[list[str]]:
             yield group
 
 
-def read_line_groups(path: Path) -> Iterator[list[str]]:
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[io.BufferedIOBase]:
     """A name that ends in .gz is decompressed."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            yield from line_groups(stream, path)
+            yield stream
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
+
+
+def read_line_groups(path: Path) -> Iterator[list[str]]:
+    with _open(path) as stream:
+        yield from line_groups(stream, path)
+
+
+def read_text(path: Path | None) -> str:
+    """A whole document, whose lines may be of any length. No path means standard input."""
+    with _open(path) if path else contextlib.nullcontext(sys.stdin.buffer) as stream:
+        content = stream.read()
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        where = f"{path or 'standard input'}, line {content.count(10, 0, error.start) + 1}"
+        raise InputError(f"{where}: not UTF-8. Save it as UTF-8.") from None
 
 
 def read_lines(path: Path) -> Iterator[str]:

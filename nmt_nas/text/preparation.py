@@ -3,17 +3,15 @@
 import collections
 import contextlib
 import dataclasses
-import filecmp
 import itertools
 import logging
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import claim_folder, write_json, write_lines
+from nmt_nas.files import new_data_folder, write_json, write_lines
 from nmt_nas.settings import Config, setting
 from nmt_nas.text import subwords
 from nmt_nas.text.config import TextConfig
@@ -65,27 +63,11 @@ def prepare(folder: Path, text: TextConfig, config: PrepareConfig) -> dict[str, 
     if text.src == text.tgt or not all(re.fullmatch(r"[\w.-]+", s) for s in (text.src, text.tgt)):
         raise InputError("--src and --tgt must be two different file suffixes, such as de and en.")
     settings = {**text.values(), **config.values()}
-    with (
-        claim_folder(folder, SETTINGS_FILE),
-        tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch,
-    ):
-        staged = DataFolder(Path(scratch), text)
-        summary = _build(staged, config)
-        if (folder / SETTINGS_FILE).exists():
-            _check_same(staged.path, folder)
-            return summary
-        for path in staged.path.iterdir():
-            path.replace(folder / path.name)
-        write_json(
-            folder / SETTINGS_FILE, FORMAT_VERSION, {"settings": settings, "summary": summary}
-        )
+    with new_data_folder(folder, SETTINGS_FILE) as scratch:
+        summary = _build(DataFolder(scratch, text), config)
+        content = {"settings": settings, "summary": summary}
+        write_json(scratch / SETTINGS_FILE, FORMAT_VERSION, content)
     return summary
-
-
-def _check_same(staged: Path, folder: Path) -> None:
-    names = sorted(path.name for path in staged.iterdir())
-    if filecmp.cmpfiles(staged, folder, names, shallow=False)[0] != names:
-        raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
 
 
 def _build(folder: DataFolder, config: PrepareConfig) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import check_version, write_lines
+from nmt_nas.training.config import BEST_FOLDER, TrainingConfig
 
 Tensors = Mapping[str, np.ndarray]
 
@@ -26,6 +27,14 @@ def list_checkpoints(folder: Path) -> list[Path]:
     names = (path.name for path in folder.glob("*.index"))
     matches = (re.fullmatch(rf"{re.escape(STEM)}-(\d+)\.index", name) for name in names)
     return [folder / f"{STEM}-{step}" for step in sorted(int(m[1]) for m in matches if m)]
+
+
+def for_decoding(folder: Path, config: TrainingConfig) -> Path:
+    """The newest or, after early stopping, the best."""
+    best = list_checkpoints(folder / BEST_FOLDER) if config.early_stopping_patience else []
+    if prefixes := best or list_checkpoints(folder):
+        return prefixes[-1]
+    raise InputError(f"{folder} has no checkpoint yet.")
 
 
 def write(prefix: Path, tensors: Tensors) -> None:
@@ -85,7 +94,7 @@ def assign(variables: Mapping[str, tf.Variable], tensors: Tensors, prefix: Path)
         variable.assign(tensors[name])
 
 
-def for_prediction(tensors: Tensors) -> dict[str, np.ndarray]:
+def with_averages(tensors: Tensors) -> dict[str, np.ndarray]:
     """With each weight's moving average in its place, where there is one."""
     averaged = (name for name in tensors if name.endswith(AVERAGE_SUFFIX))
     return {**tensors, **{name.removesuffix(AVERAGE_SUFFIX): tensors[name] for name in averaged}}

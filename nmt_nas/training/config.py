@@ -38,7 +38,7 @@ class TrainingConfig(Config):
     early_stopping_metric: str = setting(
         "perplexity",
         "The dev score that early stopping watches.",
-        choices=("perplexity", "bleu", "rouge", "accuracy", "word_accuracy", "f1"),
+        choices=("perplexity", "bleu", "rouge", "accuracy", "word_accuracy"),
     )
 
     def __post_init__(self) -> None:
@@ -82,6 +82,13 @@ class RecipeConfig(TrainingConfig):
     accumulation_steps: int = setting(
         1, "Compute each batch in this many parts, to save memory.", at_least=1
     )
+
+    @staticmethod
+    def extending(config: TrainingConfig) -> "RecipeConfig":
+        """`config`, with defaults for what it lacks. Take rates from `config` itself."""
+        if isinstance(config, RecipeConfig):
+            return config
+        return RecipeConfig.from_values({**config.values(), "decay_scheme": ""})
 
     def rate_at(self, step: int) -> float:
         warmup = max(1, self.warmup_steps, round(self.warmup_share * self.num_train_steps))

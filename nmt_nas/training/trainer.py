@@ -55,8 +55,9 @@ class Trainer:
         devices: Devices | None = None,
     ) -> None:
         self.config, self.devices = config, devices or Devices()
-        recipe = RecipeConfig.from_values({**config.values(), "decay_scheme": ""})
+        recipe = RecipeConfig.extending(config)
         self._weights = model.named_weights()
+        self.parameters = sum(math.prod(weight.shape) for weight in self._weights.values())
         self._gradients = Gradients(model, recipe, self.devices.lanes)
         self._scales_loss = config.precision == "float16"
         with self.devices.strategy.scope():
@@ -107,7 +108,7 @@ class Trainer:
         if not self._optimizer.averages:
             return contextlib.nullcontext()
         averages = checkpoints.values_of(self._optimizer.averages)
-        return self.using(checkpoints.for_prediction(averages), Path())
+        return self.using(checkpoints.with_averages(averages), Path())
 
     def run(self, batches_from: Callable[[int], Iterable[Any]]) -> Iterator[StepReport]:
         """Trains to `num_train_steps`. `batches_from(n)` gives the batches after n updates."""

@@ -22,7 +22,7 @@ from nmt_nas.seq2seq.tutorial_folder import (
     read_hparams,
     respell,
 )
-from nmt_nas.settings import Values, describe_changes
+from nmt_nas.settings import Values, describe_changes, merge
 from nmt_nas.text.lines import side_path
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.tutorial.config import SAVED_GROUPS, CallConfig, JobConfig
@@ -60,10 +60,10 @@ class Job:
     def resolve(cls, from_files: Sequence[Values], explicit: Values) -> Self:
         """Defaults, saved settings, presets and flagfiles, --hparams_path, flags: the last wins."""
         layers = [respell(layer) for layer in (*from_files, explicit)]
-        call = CallConfig.from_values(_merge(layers))
+        call = CallConfig.from_values(merge(layers))
         if call.hparams_path:
             layers.insert(-1, _read_overrides(Path(call.hparams_path), layers[-1]))
-        requested = _merge(layers)
+        requested = merge(layers)
         out_dir = Path(requested.get("out_dir", ""))
         if not (call.ckpt and call.inference_input_file):
             JobConfig.from_values(requested).require("out_dir")
@@ -71,7 +71,7 @@ class Job:
         stored = _saved_values(home)
         saved = {} if requested.get("override_loaded_hparams") else stored
         # These belong to the call that saved them.
-        values = _merge([saved, {"out_dir": "", "override_loaded_hparams": False}, *layers])
+        values = merge([saved, {"out_dir": "", "override_loaded_hparams": False}, *layers])
         settings = Settings.from_values(saved, *layers)
         folder = TutorialFolder.of(home, settings, VocabConfig.from_values(values))
         config = JobConfig.from_values(values)
@@ -156,10 +156,6 @@ class Job:
 
 def write_hparams(folder: Path, hparams: Values) -> None:
     write_lines(folder / HPARAMS_FILE, [json.dumps(hparams, indent=4, sort_keys=True)])
-
-
-def _merge(layers: Sequence[Values]) -> dict[str, Any]:
-    return {name: value for layer in layers for name, value in layer.items()}
 
 
 def _home(call: CallConfig, out_dir: Path, has_out_dir: bool) -> Path:

@@ -36,7 +36,7 @@ def test_search_inside_gnmt_v2_then_train_the_winner(cli, tiny_data, tmp_path, s
 
     winner = max(children, key=lambda row: float(row["reward"]))
     trained = json.loads(cli("train", f"--from_study={study}", f"--out_dir={model}").out)
-    flag = SpaceConfig(space).build().flag
+    flag = SpaceConfig(space=space).build().flag
     assert getattr(ModelFolder.open(model).settings.model, flag) == winner["architecture"]
     # With no --full_preset the winner trains as a child did, so another process repeats its score.
     assert trained["dev_perplexity"] == pytest.approx(float(winner["perplexity"]), rel=1e-5)

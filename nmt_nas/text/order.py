@@ -1,0 +1,46 @@
+"""The order in which training reads its examples: a function of (seed, step)."""
+
+import abc
+
+import numpy as np
+
+
+class Order(abc.ABC):
+    def __init__(self, seed: int) -> None:
+        self._seed, self._epoch = seed, 0
+        self._batches = self.plan(np.random.default_rng([seed, 0]))
+        self.steps_per_epoch = len(self._batches)
+
+    @abc.abstractmethod
+    def plan(self, random: np.random.Generator) -> list[np.ndarray]:
+        """The rows of each batch of an epoch. Every epoch must have as many batches."""
+
+    def rows(self, step: int) -> np.ndarray:
+        epoch, index = divmod(step, self.steps_per_epoch)
+        if epoch != self._epoch:
+            self._epoch, self._batches = (
+                epoch,
+                self.plan(np.random.default_rng([self._seed, epoch])),
+            )
+        return self._batches[index]
+
+
+class SortedOrder(Order):
+    """Batches of like length, in random order. Chance decides among examples of one length.
+
+    A batch has `examples` examples or, if that is 0, at most `tokens` tokens with its padding.
+    """
+
+    def __init__(self, lengths: np.ndarray, seed: int, examples: int = 0, tokens: int = 0) -> None:
+        self._lengths, ascending = lengths, np.sort(lengths)
+        self._cuts: list[int] = []
+        end = len(lengths)
+        while (end := end - (examples or max(1, tokens // ascending[end - 1]))) > 0:
+            self._cuts.append(end)
+        super().__init__(seed)
+
+    def plan(self, random: np.random.Generator) -> list[np.ndarray]:
+        shuffled = random.permutation(len(self._lengths))
+        ascending = shuffled[np.argsort(self._lengths[shuffled], kind="stable")]
+        batches = np.split(ascending, self._cuts[::-1])
+        return [batches[index] for index in random.permutation(len(batches))]

@@ -1,0 +1,19 @@
+"""The `squad-nas` binary."""
+
+import sys
+from collections.abc import Sequence
+
+from nmt_nas.cli.app import run_binary
+from squad.commands import describe, evaluate, export, predict, prepare, search, train
+
+COMMANDS = [
+    module.COMMAND for module in (prepare, search, train, predict, evaluate, describe, export)
+]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_binary("squad-nas", COMMANDS, arguments, presets="squad")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

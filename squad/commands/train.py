@@ -1,0 +1,48 @@
+"""squad-nas train."""
+
+import dataclasses
+from pathlib import Path
+
+from nmt_nas.cli.app import Command, print_json
+from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.commands.search import with_winner
+from nmt_nas.seq2seq.model_folder import has_weights
+from nmt_nas.settings import Config, merge, setting
+from nmt_nas.training.config import DeviceConfig
+from squad.config import Settings
+from squad.data_folder import DataFolder
+from squad.model_folder import ModelFolder
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags(Config):
+    """Folders"""
+
+    data_dir: str = setting("", "A folder from `prepare`. With a reading study, the study's.")
+    out_dir: str = setting("", "The model folder to make, or to resume.")
+    from_study: str = setting(
+        "", "Take --attention_program from the winner of a reading or a translation study."
+    )
+
+
+def run(given: Given, parser: Parser) -> None:
+    layers = given.layers
+    if study_dir := given.values.get("from_study"):
+        layers = with_winner(study_dir, given, parser, "squad-nas", ("attention_program",))
+    flags = Flags.from_values(merge(layers))
+    flags.require("data_dir", "out_dir")
+    out_dir = Path(flags.out_dir).expanduser()
+    saved = ModelFolder.open(out_dir).settings.values() if has_weights(out_dir) else {}
+    settings, devices = Settings.from_values(saved, *layers), DeviceConfig.from_values(given.values)
+    data = DataFolder.open(Path(flags.data_dir).expanduser())
+
+    from nmt_nas.training.devices import Devices
+
+    opened = Devices.open(devices)
+
+    from squad.run import train
+
+    print_json(train(data, out_dir, settings, opened))
+
+
+COMMAND = Command("train", "Train one reader.", run, (Flags, DeviceConfig), Settings.GROUPS)

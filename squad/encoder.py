@@ -1,0 +1,85 @@
+"""QANet's encoder block (Yu et al. 2018): convolutions, self-attention and a feed-forward layer."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from nmt_nas.layers.base import Layer
+from nmt_nas.layers.dropout import Dropout
+from nmt_nas.layers.gradients import add, mul
+from nmt_nas.layers.sublayers import (
+    Dense,
+    FeedForward,
+    LayerNorm,
+    MultiHeadAttention,
+    hide_padding,
+    sinusoids,
+)
+from squad.config import ReaderConfig
+
+
+class Layout(NamedTuple):
+    """How rows [batch × time, width] make up a batch of texts."""
+
+    batch_size: tf.Tensor
+    is_real: tf.Tensor  # [rows, width]: 0 at padding.
+    hidden: tf.Tensor  # For attention.
+    positions: tf.Tensor  # [rows, width]
+
+    @staticmethod
+    def of(lengths: tf.Tensor, longest: tf.Tensor, width: int) -> "Layout":
+        batch_size = tf.size(lengths)
+        is_real = tf.reshape(tf.sequence_mask(lengths, longest, tf.float32), [-1, 1])
+        positions = tf.tile(sinusoids(tf.range(longest), width), [batch_size, 1])
+        hidden = hide_padding(lengths, longest)
+        return Layout(batch_size, tf.tile(is_real, [1, width]), hidden, positions)
+
+
+class _Convolution(Layer):
+    """Depthwise, pointwise, then relu."""
+
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__()
+        self.add_random("depthwise", [size, width])
+        self._pointwise = self.add_part("pointwise", Dense(width, width))
+
+    def call(self, rows: tf.Tensor, layout: Layout) -> tf.Tensor:
+        width = rows.shape[1]
+        images = tf.reshape(mul(rows, layout.is_real), [layout.batch_size, 1, -1, width])
+        kernel = tf.reshape(self.read("depthwise"), [1, -1, width, 1])
+        mixed = tf.nn.depthwise_conv2d(images, kernel, [1, 1, 1, 1], "SAME")
+        return tf.nn.relu(self._pointwise(tf.reshape(mixed, [-1, width])))
+
+
+class _SelfAttention(MultiHeadAttention):
+    def call(self, rows: tf.Tensor, layout: Layout) -> tf.Tensor:  # type: ignore[override]
+        return super().call(rows, self.remember(rows, layout.batch_size), layout.hidden)
+
+
+class _FeedForward(FeedForward):
+    def call(self, rows: tf.Tensor, layout: Layout) -> tf.Tensor:  # type: ignore[override]
+        return super().call(rows)
+
+
+class Encoder(Layer):
+    """Each layer is f(layernorm(x)) + x. Each block begins by adding the positions."""
+
+    def __init__(self, config: ReaderConfig, blocks: int, convs: int, kernel_size: int) -> None:
+        super().__init__()
+        width, layers = config.num_units, []
+        for _ in range(blocks):
+            layers += [_Convolution(width, kernel_size) for _ in range(convs)]
+            layers += [_SelfAttention(width, config.num_heads), _FeedForward(width, width)]
+        self._block_size, self._layer_drop = convs + 2, config.layer_drop
+        self._layers = [self.add_part(f"layer_{n}", layer) for n, layer in enumerate(layers)]
+        self._norms = [self.add_part(f"norm_{n}", LayerNorm(width)) for n in range(len(layers))]
+
+    def encode(self, rows: tf.Tensor, layout: Layout, dropout: Dropout) -> tf.Tensor:
+        for index, (norm, layer) in enumerate(zip(self._norms, self._layers, strict=True)):
+            if index % self._block_size == 0:
+                rows = add(rows, layout.positions)
+            change = dropout(layer(norm(rows), layout))
+            # Stochastic depth (Huang et al. 2016): higher layers are skipped more often.
+            odds = self._layer_drop * (index + 1) / len(self._layers)
+            rows = add(rows, dropout.all_or_nothing(change, odds))
+        return rows

@@ -1,0 +1,51 @@
+"""The frozen word vectors, as data and model folders keep them."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from nmt_nas.errors import InputError
+from nmt_nas.files import replacing, write_lines
+from nmt_nas.text.vectors import vector_lines
+
+FILES = _WORDS, _VECTORS = ("words.json", "vectors.npy")
+
+
+@dataclasses.dataclass(frozen=True)
+class Glove:
+    """Every word of the file, seen in training or not, in its order: the most frequent first."""
+
+    words: list[str]
+    vectors: np.ndarray  # [words, width]
+
+    @classmethod
+    def parse(cls, lines: Iterable[str], name: object, limit: int = 0) -> Self:
+        """From GloVe or word2vec text. A word that comes twice keeps its first vector."""
+        found: dict[str, np.ndarray] = {}
+        for number, word, vector in vector_lines(lines, name):
+            if vector is None or not np.isfinite(vector).all():
+                problem = "too few numbers" if vector is None else "a number that is not finite"
+                raise InputError(f"{name}, line {number}: {word!r} has {problem}.")
+            found.setdefault(word, vector)
+            if len(found) == limit:
+                break
+        if not found:
+            raise InputError(f"{name} has no word vectors.")
+        return cls(list(found), np.stack(list(found.values())))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            words = json.loads((folder / _WORDS).read_text(encoding="utf-8"))
+            return cls(words, np.load(folder / _VECTORS, allow_pickle=False))
+        except (ValueError, EOFError) as error:
+            raise InputError(f"The word vectors in {folder} are damaged: {error}") from None
+
+    def write(self, folder: Path) -> None:
+        write_lines(folder / _WORDS, [json.dumps(self.words)])
+        with replacing(folder / _VECTORS) as partial, partial.open("wb") as file:
+            np.save(file, self.vectors)
