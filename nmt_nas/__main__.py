@@ -5,9 +5,14 @@ from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
 from nmt_nas.commands import describe, evaluate, export, prepare, search, train, translate
+from nmt_nas.seq2seq.config import Settings
 
 COMMANDS = [
-    module.COMMAND for module in (prepare, search, train, translate, evaluate, describe, export)
+    prepare.COMMAND,
+    search.COMMAND,
+    *(module.command(Settings) for module in (train, translate, evaluate)),
+    describe.COMMAND,
+    export.command(Settings),
 ]
 
 

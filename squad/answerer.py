@@ -43,7 +43,7 @@ class Answerer:
         """With the newest checkpoint's averaged weights. `answering` overrides saved settings."""
         folder = ModelFolder.open(Path(model_dir))
         settings, glove = folder.settings.with_decoding(answering), Glove.read(folder.path)
-        prefix = checkpoints.for_decoding(folder.path, settings.training)
+        (prefix,) = checkpoints.for_decoding(folder.path, settings.training)
         reader = Reader(settings.model, glove.vectors)
         weights = checkpoints.with_averages(checkpoints.read(prefix))
         checkpoints.assign(reader.named_weights(), weights, prefix)

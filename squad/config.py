@@ -94,3 +94,4 @@ class Settings(RunSettings):
     decoding: AnswerConfig
 
     GROUPS = (ReaderConfig, ExampleConfig, ReadingRecipe, AnswerConfig)
+    BINARY = "squad-nas"

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from nmt_nas.search.config import SearchConfig
+from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.task import Candidate
 from nmt_nas.search.training_task import Run, TrainingTask
 from nmt_nas.settings import redefault
@@ -25,11 +25,11 @@ class ReadingSpace(ProgramSettings):
 
 
 @dataclasses.dataclass(frozen=True)
-class ReadingSearch(SearchConfig):
+class ReadingSearch(ControllerSearch):
     """Search"""
 
-    reward_metric: str = redefault(SearchConfig, "reward_metric", "f1", ("f1", "exact_match"))
-    reward_scale: float = redefault(SearchConfig, "reward_scale", 80.0)
+    reward_metric: str = redefault(ControllerSearch, "reward_metric", "f1", ("f1", "exact_match"))
+    reward_scale: float = redefault(ControllerSearch, "reward_scale", 80.0)
 
 
 class ReadingTask(TrainingTask):

@@ -1,17 +1,19 @@
 """nmt-nas evaluate."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.commands.translate import InputFlags, input_groups, load_translator
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import DecodeConfig
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.settings import Config, setting
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.evaluation import score_lines
 from nmt_nas.text.lines import pair_lines, read_lines
+from nmt_nas.training.config import DeviceConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Flags(Config):
     )
 
 
-def run(given: Given, parser: Parser) -> None:
+def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     flags, inputs = Flags.from_values(given.values), InputFlags.from_values(given.values)
     flags.require("reference_file")
     if bool(flags.predictions_file) == bool(inputs.model_dir):
@@ -44,13 +46,15 @@ def run(given: Given, parser: Parser) -> None:
 
     defaults = TextConfig(tgt="en")
     if inputs.model_dir:
-        translator = load_translator(given.values)
+        translator = load_translator(kind, given.values)
         predictions = translator.translate(predictions)
         defaults = dataclasses.replace(translator.tokenizer.config, subword_option="")
     text = TextConfig.from_values({**defaults.values(), **given.values})
     print_json(score_lines(predictions, references, text))
 
 
-COMMAND = Command(
-    "evaluate", "Score translations with BLEU and chrF.", run, (Flags, InputFlags, DecodeConfig)
-)
+def command(kind: type[Settings]) -> Command:
+    groups = (Flags, InputFlags, kind.GROUPS[-1], DeviceConfig)
+    return Command(
+        "evaluate", "Score translations with BLEU and chrF.", functools.partial(run, kind), groups
+    )

@@ -1,11 +1,12 @@
 """nmt-nas export."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.seq2seq.config import DecodeConfig
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, setting
 
@@ -18,15 +19,17 @@ class Flags(Config):
     export_dir: str = setting("", "Gets a new numbered version, as TensorFlow Serving expects.")
 
 
-def run(given: Given, parser: Parser) -> None:
+def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     flags = Flags.from_values(given.values)
     flags.require("model_dir", "export_dir")
-    folder = open_model_folder(Path(flags.model_dir).expanduser())
-    settings = folder.settings.with_decoding(DecodeConfig.pick(given.values))
+    folder = open_model_folder(Path(flags.model_dir).expanduser(), kind)
+    settings = folder.settings.with_decoding(kind.GROUPS[-1].pick(given.values))
 
     from nmt_nas.seq2seq.export import export
 
     print_json(export(folder, settings, Path(flags.export_dir).expanduser()))
 
 
-COMMAND = Command("export", "Write a model as a SavedModel.", run, (Flags, DecodeConfig))
+def command(kind: type[Settings]) -> Command:
+    groups = (Flags, kind.GROUPS[-1])
+    return Command("export", "Write a model as a SavedModel.", functools.partial(run, kind), groups)

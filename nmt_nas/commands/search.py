@@ -11,7 +11,7 @@ from typing import Any
 from nmt_nas.cli.app import Command
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.errors import InputError
-from nmt_nas.search.config import RunConfig, SearchConfig
+from nmt_nas.search.config import ControllerSearch, RunConfig, SearchConfig
 from nmt_nas.search.results import ranked_table
 from nmt_nas.search.store import STUDY_FILE, Store
 from nmt_nas.search.training_task import TrainingTask
@@ -36,15 +36,13 @@ class Flags(Config):
 class Search:
     """What a binary searches."""
 
-    binary: str
     task: Callable[[Path, Any, str], TrainingTask]  # From the data, the child and the metric.
     child: type[RunSettings]
     space: type[SpaceSettings]
-    config: type[SearchConfig] = SearchConfig
-    budget: type[RunConfig] = RunConfig
+    config: type[SearchConfig]
 
     def command(self, summary: str) -> Command:
-        groups = (Flags, self.budget, self.space, self.config)
+        groups = (Flags, RunConfig, self.space, self.config)
         return Command("search", summary, self.run, groups, self.child.GROUPS)
 
     def run(self, given: Given, parser: Parser) -> None:
@@ -56,7 +54,7 @@ class Search:
         flags.require("data_dir")
         child = self.child.from_values(saved, *given.layers)
         space, search = self.space.from_values(values), self.config.from_values(values)
-        budget = self.budget.from_values(values)
+        budget = RunConfig.from_values(values)
         if budget.full_preset:
             parser.presets.path(budget.full_preset)
         task = self.task(Path(flags.data_dir).expanduser(), child, search.reward_metric)
@@ -64,12 +62,14 @@ class Search:
         from nmt_nas.search.study import Study
 
         study = Study(task, space, search, budget, child.training.random_seed)
-        ranking = study.run(out_dir, {"data_dir": str(task.folder.path), "binary": self.binary})
+        ranking = study.run(
+            out_dir, {"data_dir": str(task.folder.path), "binary": self.child.BINARY}
+        )
         print(ranked_table(ranking, search.reward_metric))
         _log.info(
             "These are scores of one seed, so close ones may swap on another. Train the winner "
             "with:\n  %s train --from_study=%s --out_dir=MODEL_DIR",
-            self.binary,
+            self.child.BINARY,
             shlex.quote(str(out_dir)),
         )
 
@@ -78,7 +78,7 @@ class Search:
             return {}
         with contextlib.closing(Store(out_dir)) as store:
             saved = store.settings()
-        if saved and (owner := binary_of(saved)) != self.binary:
+        if saved and (owner := binary_of(saved)) != self.child.BINARY:
             raise InputError(f"{out_dir} is a study of {owner}. Choose a new --out_dir.")
         # Where a study ran last time says nothing of where it runs now.
         return {name: saved[name] for name in saved.keys() - {"workers", "scheduler_address"}}
@@ -88,18 +88,19 @@ def binary_of(study: Values) -> str:
     return str(study.get("binary", "nmt-nas"))
 
 
-def with_winner(
-    study_dir: str, given: Given, parser: Parser, binary: str, flags: tuple[str, ...]
-) -> list[Values]:
-    """The layers of settings that train a study's winner, which must set one of `flags`.
+def with_winner(given: Given, parser: Parser, kind: type[RunSettings]) -> list[Values]:
+    """The layers of settings that were given, with the winner of any --from_study among them.
 
     Another binary's study gives only its winner. This binary's also gives the data and the size.
     """
+    if not (study_dir := given.values.get("from_study")):
+        return given.layers
+    binary = kind.BINARY
     with contextlib.closing(Store(Path(study_dir).expanduser())) as store:
         study, winner = store.settings(), store.winner()
     if not winner:
         raise InputError(f"{study_dir} has no complete child yet.")
-    if foreign := winner.candidate.keys() - set(flags):
+    if foreign := winner.candidate.keys() - set(kind.GROUPS[0].names()):
         raise InputError(f"{study_dir} searched for a --{foreign.pop()}, which {binary} lacks.")
     if clashing := given.explicit.keys() & winner.candidate.keys():
         raise InputError(f"Give --from_study or --{clashing.pop()}, not both.")
@@ -113,6 +114,6 @@ def with_winner(
     return [*base, *given.from_files, winner.candidate, given.explicit]
 
 
-COMMAND = Search("nmt-nas", TranslationTask, Settings, SpaceConfig).command(
+COMMAND = Search(TranslationTask, Settings, SpaceConfig, ControllerSearch).command(
     "Search for an attention program or a cell, or resume a study."
 )

@@ -1,6 +1,7 @@
 """nmt-nas train."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
@@ -24,25 +25,26 @@ class Flags(Config):
     init_from: str = setting("", "A model folder to fine-tune, with a fresh schedule.")
 
 
-def run(given: Given, parser: Parser) -> None:
-    layers = given.layers
-    if study_dir := given.values.get("from_study"):
-        layers = with_winner(study_dir, given, parser, "nmt-nas", ("cell", "attention_program"))
+def run(kind: type[Settings], given: Given, parser: Parser) -> None:
+    layers = with_winner(given, parser, kind)
     flags = Flags.from_values(merge(layers))
     flags.require("data_dir", "out_dir")
     out_dir = Path(flags.out_dir).expanduser()
-    resumed = ModelFolder.open(out_dir) if has_weights(out_dir) else None
-    parent = open_model_folder(Path(flags.init_from).expanduser()) if flags.init_from else None
+    resumed = ModelFolder.open(out_dir, kind) if has_weights(out_dir) else None
+    parent = None
+    if flags.init_from:
+        parent = open_model_folder(Path(flags.init_from).expanduser(), kind)
     base = resumed or parent
-    # So that a flag error does not wait for TensorFlow.
-    Settings.from_values(base.settings.values() if base else {}, *layers)
+    settings = kind.from_values(base.settings.values() if base else {}, *layers)
     devices = DeviceConfig.from_values(given.values)
     data = DataFolder.open(Path(flags.data_dir).expanduser())
 
     from nmt_nas.seq2seq.train import train
     from nmt_nas.training.devices import Devices
 
-    print_json(train(data, out_dir, layers, Devices.open(devices), parent))
+    print_json(train(data, out_dir, settings, Devices.open(devices), parent))
 
 
-COMMAND = Command("train", "Train one architecture.", run, (Flags, DeviceConfig), Settings.GROUPS)
+def command(kind: type[Settings]) -> Command:
+    work = functools.partial(run, kind)
+    return Command("train", "Train one architecture.", work, (Flags, DeviceConfig), kind.GROUPS)

@@ -1,6 +1,7 @@
 """nmt-nas translate."""
 
 import dataclasses
+import functools
 import io
 import sys
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 from nmt_nas.cli.app import Command
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.files import output_stream
-from nmt_nas.seq2seq.config import DecodeConfig, Settings
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.lines import line_groups, read_line_groups
@@ -36,17 +37,17 @@ class Flags(Config):
     output_file: str = setting("", "Where to write. Default: standard output.")
 
 
-def load_translator(values: Values) -> "Translator":
+def load_translator(kind: type[Settings], values: Values) -> "Translator":
     model_dir = Path(values["model_dir"]).expanduser()
-    decoding = DecodeConfig.pick(values)
+    decoding = kind.GROUPS[-1].pick(values)
     # So that a flag error does not wait for TensorFlow.
-    Settings.from_values(open_model_folder(model_dir).settings.values(), decoding)
+    kind.from_values(open_model_folder(model_dir, kind).settings.values(), decoding)
 
     from nmt_nas.seq2seq.translator import Translator
     from nmt_nas.training.devices import Devices
 
     Devices.local(DeviceConfig.from_values(values), quiet=True)
-    return Translator(model_dir, values.get("tokenized"), **decoding)
+    return Translator(model_dir, values.get("tokenized"), kind=kind, **decoding)
 
 
 def input_groups(input_file: str) -> Iterator[list[str]]:
@@ -55,19 +56,18 @@ def input_groups(input_file: str) -> Iterator[list[str]]:
     return line_groups(cast(io.BufferedIOBase, sys.stdin.buffer), "standard input")
 
 
-def run(given: Given, parser: Parser) -> None:
+def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     inputs, flags = InputFlags.from_values(given.values), Flags.from_values(given.values)
     inputs.require("model_dir")
     with output_stream(flags.output_file, inputs.input_file) as output:
-        translator = load_translator(given.values)
+        translator = load_translator(kind, given.values)
         for group in input_groups(inputs.input_file):
             output.write("".join(f"{line}\n" for line in translator.translate(group)).encode())
             output.flush()
 
 
-COMMAND = Command(
-    "translate",
-    "Translate text with a model.",
-    run,
-    (InputFlags, Flags, DecodeConfig, DeviceConfig),
-)
+def command(kind: type[Settings]) -> Command:
+    groups = (InputFlags, Flags, kind.GROUPS[-1], DeviceConfig)
+    return Command(
+        "translate", "Translate text with a model.", functools.partial(run, kind), groups
+    )

@@ -1,9 +1,11 @@
 """Search settings. Imports no TensorFlow."""
 
 import dataclasses
+import math
 
 from nmt_nas.errors import InputError
-from nmt_nas.search.strategies import STRATEGIES
+from nmt_nas.search.strategies import STRATEGIES, strategy_class
+from nmt_nas.search.strategies.base import Strategy
 from nmt_nas.settings import Config, setting
 
 
@@ -17,13 +19,6 @@ class SearchConfig(Config):
     baselines: str = setting(
         "", "Architectures to train beside the stock model, separated by semicolons."
     )
-    controller_learning_rate: float = setting(5e-4, "PPO's Adam rate.", above=0)
-    controller_batch_size: int = setting(20, "Architectures in a PPO update.", at_least=1)
-    controller_epochs: int = setting(4, "Gradient steps in a PPO update.", at_least=1)
-    controller_entropy_weight: float = setting(1e-4, "PPO's entropy bonus.", at_least=0)
-    controller_baseline_decay: float = setting(
-        0.99, "Weight of the past in the moving average of rewards.", at_least=0, below=1
-    )
 
     @property
     def lower_is_better(self) -> bool:
@@ -33,6 +28,28 @@ class SearchConfig(Config):
         """Paper 1, equation 1. Not clipped at 1, which would erase the ranking."""
         ratio = self.reward_scale / score if self.lower_is_better else score / self.reward_scale
         return ratio**2
+
+    def score(self, reward: float) -> float:
+        """The inverse of `reward`."""
+        if self.lower_is_better:
+            return self.reward_scale / reward**0.5 if reward else math.inf
+        return self.reward_scale * reward**0.5
+
+    def strategy_class(self) -> type[Strategy]:
+        return strategy_class(self.strategy)
+
+
+@dataclasses.dataclass(frozen=True)
+class ControllerSearch(SearchConfig):
+    """Search"""
+
+    controller_learning_rate: float = setting(5e-4, "PPO's Adam rate.", above=0)
+    controller_batch_size: int = setting(20, "Architectures in a PPO update.", at_least=1)
+    controller_epochs: int = setting(4, "Gradient steps in a PPO update.", at_least=1)
+    controller_entropy_weight: float = setting(1e-4, "PPO's entropy bonus.", at_least=0)
+    controller_baseline_decay: float = setting(
+        0.99, "Weight of the past in the moving average of rewards.", at_least=0, below=1
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,7 +19,7 @@ class ResultsFile:
 
     def __init__(self, folder: Path, store: Store, metrics: Sequence[str]) -> None:
         self._path, self._store, self._metrics = folder / RESULTS_FILE, store, metrics
-        ended = (run for run in store.runs() if run.state in ("complete", "diverged"))
+        ended = (run for run in store.runs() if run.has_ended)
         rows = map(self._row, sorted(ended, key=lambda run: run.finished or ""))
         with replacing(self._path) as partial:
             _write(partial, "w", [[*_COLUMNS, *metrics], *rows])

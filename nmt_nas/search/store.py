@@ -62,6 +62,11 @@ class Run:
     finished: str | None
     cause: str | None
 
+    @property
+    def has_ended(self) -> bool:
+        """For good. A run that failed gets another go when its study resumes."""
+        return self.state in ("complete", "diverged")
+
 
 class Store:
     def __init__(self, folder: Path) -> None:

@@ -15,14 +15,13 @@ from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.search.monitor import Monitor
 from nmt_nas.search.results import ResultsFile
 from nmt_nas.search.store import STUDY_FILE, Run, Store
-from nmt_nas.search.strategies import strategy_class
+from nmt_nas.search.strategies.base import Pause, Proposal
 from nmt_nas.search.task import Outcome, Task
 from nmt_nas.search.workers import Workers, start_workers
 from nmt_nas.settings import Values, describe_changes
-from nmt_nas.spaces.space import SpaceSettings
+from nmt_nas.spaces.space import Space, SpaceSettings
 
 _log = logging.getLogger(__name__)
-_ENDED = ("complete", "diverged")
 _FAILURES_IN_A_ROW = 4
 # Repeats of a running child wait for its result. With this many for each worker, asking pauses.
 _WAITING_A_WORKER = 20
@@ -38,7 +37,8 @@ class Study:
 
     def run(self, folder: Path, notes: Values | None = None) -> list[Run]:
         """Runs or resumes the study in `folder`, and returns its ranking. `notes` are saved too."""
-        baselines = self.baselines()
+        space = self.task.restrict(self.space.build())
+        baselines = self._baselines(space)
         with (
             claim_folder(folder, STUDY_FILE),
             contextlib.closing(Store.open_or_create(folder)) as store,
@@ -51,13 +51,16 @@ class Study:
                         store.add_run(key, label, candidate, True, self.seed)
             with progress_bar("Children", self.budget.max_children) as show:
                 monitor = Monitor(self.search.reward_metric, self.budget, show)
-                _Driver(self, folder, store, monitor).run()
+                _Driver(self, space, folder, store, monitor).run()
             return store.ranking()
 
-    def baselines(self) -> dict[str, Values]:
+    def _baselines(self, space: Space) -> dict[str, Values]:
         """By cache key, so that a proposal that equals one shares its result."""
-        space = self.space.build()
-        baselines = {"the stock model": self.task.stock_candidate(space.flag)}
+        stock = self.task.stock_candidate(space.flag)
+        is_in_space = space.flag in stock
+        baselines = {
+            space.cache_key(stock[space.flag]) if is_in_space else "the stock model": stock
+        }
         for architecture in filter(None, map(str.strip, self.search.baselines.split(";"))):
             try:
                 baselines[space.cache_key(architecture)] = {space.flag: architecture}
@@ -70,7 +73,7 @@ class Study:
         fixed |= self.space.values() | self.search.values()
         saved = store.settings()
         changes = describe_changes(saved, fixed)
-        if changes and any(run.state in _ENDED for run in store.runs()):
+        if changes and any(run.has_ended for run in store.runs()):
             what = "other data" if "data_fingerprint" in changes else ", ".join(changes.values())
             raise InputError(
                 f"{folder} cannot resume with {what}: its scores would not be comparable. "
@@ -85,10 +88,12 @@ class Study:
 
 
 class _Driver:
-    def __init__(self, study: Study, folder: Path, store: Store, monitor: Monitor) -> None:
+    def __init__(
+        self, study: Study, space: Space, folder: Path, store: Store, monitor: Monitor
+    ) -> None:
         self._study, self._store, self._monitor = study, store, monitor
-        self._space = study.space.build()
-        self._strategy = strategy_class(study.search.strategy)(
+        self._space = space
+        self._strategy = study.search.strategy_class()(
             self._space, study.search, study.seed, study.budget.controller_devices
         )
         if state := store.strategy_state():
@@ -97,13 +102,14 @@ class _Driver:
 
         runs = store.runs()
         # What was running when the last driver stopped, and what failed, gets another go.
-        self._queue = collections.deque(run for run in runs if run.state not in _ENDED)
+        self._queue = collections.deque(run for run in runs if not run.has_ended)
         for run in runs:
-            if run.state in _ENDED:
+            if run.has_ended:
                 monitor.count(run)
         self._children = sum(not run.is_baseline for run in runs)
         self._proposals, self._untold = store.count_proposals(), store.count_untold()
         self._failures: list[Run] = []
+        self._is_finished = self._strategy.ask(self._proposals) is Pause.FINISHED
         saved = store.settings()
         self._stale_proposals: int = saved.get("stale_proposals", 0)
         self._started = time.monotonic() - 60 * saved.get("minutes_used", 0)
@@ -135,7 +141,7 @@ class _Driver:
         for name, amount in used.items():
             if 0 < (limit := getattr(self._study.budget, name)) <= amount:
                 return f"--{name}={limit:g}"
-        return None
+        return "the strategy's end" if self._is_finished else None
 
     def _fill(self, workers: Workers) -> None:
         """Asks only when a worker is free, so that each proposal knows all that it can."""
@@ -148,12 +154,14 @@ class _Driver:
                 workers.submit(run)
             elif self._stop_reason() or self._untold >= _WAITING_A_WORKER * capacity:
                 return
+            elif isinstance(answer := self._strategy.ask(self._proposals), Pause):
+                self._is_finished = answer is Pause.FINISHED
+                return
             else:
-                self._propose()
+                self._propose(answer)
 
-    def _propose(self) -> None:
+    def _propose(self, proposal: Proposal) -> None:
         space, store = self._space, self._store
-        proposal = self._strategy.ask(self._proposals)
         key = space.cache_key(proposal.architecture)
         self._proposals += 1
         self._untold += 1

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nmt_nas.settings import Values
+from nmt_nas.spaces.space import Space
 
 Candidate = Values  # Settings that override the task's own.
 
@@ -33,6 +34,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def stock_candidate(self, flag: str) -> Candidate:
         """The model that architectures under the setting `flag` compete with."""
+
+    def restrict(self, space: Space) -> Space:
+        """Applies those limits of a space that depend on the child's size."""
+        return space
 
     @abc.abstractmethod
     def train(self, candidate: Candidate, seed: int) -> Outcome:

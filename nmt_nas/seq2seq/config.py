@@ -2,15 +2,22 @@
 
 import dataclasses
 import logging
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.spaces.stack import Program
 from nmt_nas.spaces.tree import Tree
 from nmt_nas.text.config import BatchConfig
+from nmt_nas.text.corpus import BatchOrder, Corpus
+from nmt_nas.text.order import Order
 from nmt_nas.training.config import TrainingConfig
 from nmt_nas.training.settings import RunSettings
+
+if TYPE_CHECKING:
+    from nmt_nas.seq2seq.inference import TranslationModel
+    from nmt_nas.seq2seq.sides import Side
 
 _log = logging.getLogger(__name__)
 MAX_TOKENS = 2000  # In a sentence to translate.
@@ -180,10 +187,19 @@ class Settings(RunSettings):
     decoding: DecodeConfig
 
     GROUPS = (ModelConfig, BatchConfig, TrainingConfig, DecodeConfig)
+    BINARY = "nmt-nas"
 
     def __post_init__(self) -> None:
         if self.decoding.coverage_penalty_weight and not self.model.attends:
             raise InputError("--coverage_penalty_weight needs a model with attention.")
+
+    def build_model(self, sides: Sequence["Side"]) -> "TranslationModel":
+        from nmt_nas.seq2seq.model import Lexicon, Seq2Seq
+
+        return Seq2Seq(self.model, *(Lexicon(len(s.vocabulary), s.vectors) for s in sides))
+
+    def batch_order(self, corpus: Corpus) -> Order:
+        return BatchOrder(corpus, self.batches, self.training.random_seed)
 
     def with_decoding(self, decoding: Values) -> Self:
         settings = super().with_decoding(decoding)

@@ -4,27 +4,39 @@ import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self, cast
 
 import numpy as np
 import tensorflow as tf
 
 from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.decoding import decode
+from nmt_nas.seq2seq.decoding import Decodable, decode
 from nmt_nas.seq2seq.model import Seq2Seq
 from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.text.batches import BATCH_SPEC, Batch, evaluation_batches
 from nmt_nas.text.corpus import Corpus, Sentences
 from nmt_nas.text.vocabulary import Vocabulary
 from nmt_nas.training.devices import in_lanes
+from nmt_nas.training.gradients import Trainable
 from nmt_nas.training.trainer import perplexity
+
+
+class TranslationModel(Trainable, Decodable, Protocol):
+    @property
+    def weights(self) -> list[tf.Variable]: ...
+
+    def initialize(self, seed: int) -> None: ...
 
 
 class Inference:
     """Each graph is traced once, when first used, and serves every batch shape."""
 
     def __init__(
-        self, model: Seq2Seq, vocabularies: Sequence[Vocabulary], settings: Settings, lanes: int = 1
+        self,
+        model: TranslationModel,
+        vocabularies: Sequence[Vocabulary],
+        settings: Settings,
+        lanes: int = 1,
     ) -> None:
         self.model, self.config, self._lanes = model, settings.decoding, lanes
         self.source, self.target = vocabularies
@@ -44,8 +56,8 @@ class Inference:
         cls, folder: ModelFolder, settings: Settings, prefix: Path | None = None, lanes: int = 1
     ) -> Self:
         sides = folder.sides()
-        model = Seq2Seq.for_sides(settings.model, sides)
-        model.load(folder, prefix)
+        model = settings.build_model(sides)
+        folder.load_weights(model.named_weights(), settings.decoding, prefix)
         return cls(model, [side.vocabulary for side in sides], settings, lanes)
 
     def perplexity(self, corpus: Corpus, batch_size: int) -> float:
@@ -99,4 +111,4 @@ class Inference:
         steps = min(len(output), len(self.target.decode(output)) + 1)
         target = [[self.target.sos_id, *output[: steps - 1]]]
         fields = ([source], [len(source)], target, [output[:steps]], [steps])
-        return np.asarray(self.model.alignments(Batch(*map(tf.constant, fields)))[0])
+        return np.asarray(cast(Seq2Seq, self.model).alignments(Batch(*map(tf.constant, fields)))[0])

@@ -2,9 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 import tensorflow as tf
@@ -21,12 +18,9 @@ from nmt_nas.seq2seq.config import ModelConfig
 from nmt_nas.seq2seq.decoder import Decoder, Start
 from nmt_nas.seq2seq.decoding import Stepper
 from nmt_nas.seq2seq.encoder import Encoder
-from nmt_nas.seq2seq.model_folder import ModelFolder
-from nmt_nas.seq2seq.sides import Side
 from nmt_nas.seq2seq.weight_names import layers_by_scope, weight_name
 from nmt_nas.text.batches import Batch
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
-from nmt_nas.training import checkpoints
 from nmt_nas.training.gradients import Loss
 from nmt_nas.training.initializers import initialize
 
@@ -54,10 +48,6 @@ class Seq2Seq(tf.keras.layers.Layer):
         self.decoder = Decoder(config, self.target_embedding.width, memory_width)
         self.output_projection = Projection(config.num_units, target.size)
 
-    @classmethod
-    def for_sides(cls, config: ModelConfig, sides: Sequence[Side]) -> Self:
-        return cls(config, *(Lexicon(len(side.vocabulary), side.vectors) for side in sides))
-
     def named_weights(self) -> dict[str, tf.Variable]:
         """The trainable weights, under the names of the tutorial's checkpoints."""
         return {
@@ -66,19 +56,11 @@ class Seq2Seq(tf.keras.layers.Layer):
             for name, variable in layer.named.items()
         }
 
-    def count_parameters(self) -> int:
-        return sum(math.prod(variable.shape) for variable in self.named_weights().values())
-
     def initialize(self, seed: int) -> None:
         """Draws each matrix from (seed, its name), so what two models share starts out equal."""
         for scope, layer in layers_by_scope(self).items():
             drawn = {weight_name(scope, name): layer.named[name] for name in layer.random_names}
             initialize(drawn, seed, self.config.init_op, self.config.init_weight)
-
-    def load(self, folder: ModelFolder, prefix: Path | None = None) -> None:
-        """Takes the weights of a checkpoint: by default, the one that `folder` decodes with."""
-        prefix = prefix or folder.default_checkpoint()
-        checkpoints.assign(self.named_weights(), folder.read_checkpoint(prefix), prefix)
 
     def start(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout | None = None) -> Start:
         """Encodes ids [batch, source] of at least one token each."""
@@ -140,7 +122,8 @@ class Seq2Seq(tf.keras.layers.Layer):
 
 def count_parameters(config: ModelConfig, vocab_size: int) -> int:
     with tf.Graph().as_default():  # A graph that never runs allocates no weights.
-        return Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size)).count_parameters()
+        weights = Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size)).named_weights()
+        return sum(math.prod(weight.shape) for weight in weights.values())
 
 
 def _embedding(config: ModelConfig, lexicon: Lexicon) -> Embedding | PretrainedEmbedding:

@@ -4,15 +4,15 @@ Opening one loads no TensorFlow; reading its checkpoints does.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import read_json, replacing, write_json
-from nmt_nas.seq2seq.config import Settings
+from nmt_nas.seq2seq.config import DecodeConfig, Settings
 from nmt_nas.seq2seq.sides import Side
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.tokenizer import Tokenizer
@@ -34,17 +34,23 @@ class ModelFolder:
     data_fingerprint: str
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, kind: type[Settings] = Settings) -> Self:
         if not (path / SETTINGS_FILE).is_file():
-            raise InputError(f"{path} is not a model folder. Make one with `nmt-nas train`.")
+            raise InputError(f"{path} is not a model folder. Make one with `{kind.BINARY} train`.")
         content = read_json(path / SETTINGS_FILE, FORMAT_VERSION)
-        settings = Settings.from_values(content["settings"])
+        if (owner := content.get("binary", Settings.BINARY)) != kind.BINARY:
+            raise InputError(f"{path} is a model of {owner}. Use `{owner}` commands on it.")
+        settings = kind.from_values(content["settings"])
         return cls(
             path, settings, TextConfig.from_values(content["text"]), content["data_fingerprint"]
         )
 
     def write_settings(self) -> None:
-        content = {"settings": self.settings.values(), "text": self.text.values()}
+        content = {
+            "binary": self.settings.BINARY,
+            "settings": self.settings.values(),
+            "text": self.text.values(),
+        }
         fingerprint = {"data_fingerprint": self.data_fingerprint}
         write_json(self.path / SETTINGS_FILE, FORMAT_VERSION, content | fingerprint)
 
@@ -67,10 +73,20 @@ class ModelFolder:
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.read(self.path, self.text)
 
-    def default_checkpoint(self) -> Path:
-        from nmt_nas.training.checkpoints import for_decoding
+    def load_weights(
+        self, variables: Mapping[str, Any], decoding: DecodeConfig, prefix: Path | None = None
+    ) -> None:
+        """From `prefix`, or else from what `decoding` asks for."""
+        from nmt_nas.training import checkpoints
 
-        return for_decoding(self.path, self.settings.training)
+        count = getattr(decoding, "average_checkpoints", 1)
+        prefixes = (
+            [prefix]
+            if prefix
+            else checkpoints.for_decoding(self.path, self.settings.training, count)
+        )
+        found = (checkpoints.with_averages(self.read_checkpoint(one)) for one in prefixes)
+        checkpoints.assign(variables, checkpoints.mean(found, variables), prefixes[-1])
 
     def read_checkpoint(self, prefix: Path) -> dict[str, np.ndarray]:
         from nmt_nas.training.checkpoints import read

@@ -6,11 +6,9 @@ import tensorflow as tf
 
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.inference import Inference
-from nmt_nas.seq2seq.model import Seq2Seq
 from nmt_nas.seq2seq.sides import TrainingData
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.batches import BATCH_SPEC, training_batches
-from nmt_nas.text.corpus import BatchOrder
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.trainer import Trainer
@@ -23,13 +21,13 @@ class TranslationRun:
         self._settings, self._data = settings, data
         devices, seed = devices or Devices(), settings.training.random_seed
         with devices.strategy.scope():
-            self.model = Seq2Seq.for_sides(settings.model, data.sides)
+            self.model = settings.build_model(data.sides)
         self.model.initialize(seed)
         self.trainer = Trainer(self.model, settings.training, BATCH_SPEC, devices)
         self.inference = Inference(
             self.model, [side.vocabulary for side in data.sides], settings, devices.lanes
         )
-        self._order = BatchOrder(data.train, settings.batches, seed)
+        self._order = settings.batch_order(data.train)
         self.steps_per_epoch = self._order.steps_per_epoch
 
     def batches_from(self, step: int) -> tf.data.Dataset:
@@ -37,6 +35,10 @@ class TranslationRun:
 
     def dev_scores(self, names: Collection[str] = ("perplexity", "bleu")) -> dict[str, float]:
         """Perplexity and, if named, the tutorial's BLEU on the data folder's words."""
+        with self.trainer.averaged():
+            return self.scores_as_is(names)
+
+    def scores_as_is(self, names: Collection[str] = ("perplexity", "bleu")) -> dict[str, float]:
         data = self._data
         scores = {
             "perplexity": self.inference.perplexity(data.dev, self._settings.batches.batch_size)

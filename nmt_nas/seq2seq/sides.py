@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import ModelConfig, Settings
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import side_path
@@ -42,7 +42,7 @@ def load_training_data(
     resegment: Callable[[str], str] = str,
 ) -> TrainingData:
     """A model that has been trained before brings its own `sides`, and perhaps its own subwords."""
-    sides = sides or _sides(folder, settings.model)
+    sides = sides or read_sides(folder, settings)
 
     def pairs(split: str) -> Iterable[tuple[str, str]]:
         for source, target in folder.pairs(split):
@@ -63,7 +63,8 @@ def has_vectors(paths: Mapping[str, Path], language: str) -> bool:
     return paths[language].exists()
 
 
-def _sides(folder: DataFolder, config: ModelConfig) -> tuple[Side, Side]:
+def read_sides(folder: DataFolder, settings: Settings) -> tuple[Side, Side]:
+    config = settings.model
     # Which of the folder's languages make up each embedding table.
     tables = [[1]] if config.language_model else [[0, 1]] if config.share_vocab else [[0], [1]]
     known = folder.vocabularies()

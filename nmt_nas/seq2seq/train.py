@@ -12,7 +12,6 @@ from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, ModelFolder
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import load_training_data
-from nmt_nas.settings import Values
 from nmt_nas.text import subwords
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import split_tokens
@@ -28,25 +27,24 @@ _log = logging.getLogger(__name__)
 def train(
     data: DataFolder,
     out_dir: Path,
-    layers: list[Values],
+    settings: Settings,
     devices: Devices,
     parent: ModelFolder | None,
 ) -> dict[str, Any]:
     """Trains or resumes, and returns the dev scores.
 
-    `layers` override saved settings. A new run takes the weights, vocabularies, subwords and
-    settings of `parent`, if there is one, and starts its schedule and optimiser afresh.
+    A new run takes the weights, vocabularies and subwords of `parent`, if there is one, and starts
+    its schedule and optimiser afresh.
     """
     with claim_folder(out_dir, SETTINGS_FILE) if devices.is_chief else contextlib.nullcontext():
         fingerprint, saved = data.fingerprint(), checkpoints.list_checkpoints(out_dir)
-        base = ModelFolder.open(out_dir) if saved else parent
+        base = ModelFolder.open(out_dir, type(settings)) if saved else parent
         if saved and base and base.data_fingerprint != fingerprint:
             raise InputError(
                 f"{out_dir} was trained on other data. Choose a new --out_dir, and to go on from "
                 f"these weights add --init_from={out_dir}."
             )
         tokenizer, resegment = _tokenizer_for(data, base)
-        settings = Settings.from_values(base.settings.values() if base else {}, *layers)
         if base:
             settings.check_replaces(base.settings, base.path, keeps_optimizer=bool(saved))
         _check_early_stopping(settings)
@@ -61,14 +59,18 @@ def train(
         if saved:
             session.restore(saved[-1], checkpoints.read(saved[-1]))
         elif parent:
-            run.model.load(parent)
+            parent.load_weights(run.model.named_weights(), parent.settings.decoding)
+            run.trainer.restart_averages()
         if devices.is_chief:
             folder.write_settings()
             folder.write_sides(training_data.sides)
             tokenizer.write(out_dir)
-        parameters = run.model.count_parameters()
+        parameters = run.trainer.parameters
         _log.info("%s parameters, %s pairs.", f"{parameters:,}", f"{len(training_data.train):,}")
         session.run(run.batches_from)
+        if devices.is_chief and getattr(settings.decoding, "average_checkpoints", 1) > 1:
+            folder.load_weights(run.model.named_weights(), settings.decoding)
+            session.scores = run.scores_as_is()
     scores = {f"dev_{name}": value for name, value in session.scores.items()}
     return {"steps": run.trainer.step, "parameters": parameters, **scores}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import MAX_TOKENS
+from nmt_nas.seq2seq.config import MAX_TOKENS, Settings
 from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.training.devices import count_lanes
@@ -16,16 +16,22 @@ _log = logging.getLogger(__name__)
 
 class Translator:
     def __init__(
-        self, model_dir: str | Path, tokenized: bool | None = None, **decoding: Any
+        self,
+        model_dir: str | Path,
+        tokenized: bool | None = None,
+        *,
+        kind: type[Settings] = Settings,
+        **decoding: Any,
     ) -> None:
         """Loads the newest checkpoint or, after early stopping, the best.
 
         Args:
           model_dir: a model folder, ours or the tutorial's. Nothing is written to it.
           tokenized: whether text goes in and out as tokens; by default, as in the training data.
+          kind: for a model of `transga`, its `TransformerSettings`.
           **decoding: settings of `DecodeConfig`, which override the saved ones.
         """
-        folder = open_model_folder(Path(model_dir))
+        folder = open_model_folder(Path(model_dir), kind)
         settings = folder.settings.with_decoding(decoding)
         self._inference = Inference.load(folder, settings, lanes=count_lanes())
         tokenizer = folder.tokenizer()

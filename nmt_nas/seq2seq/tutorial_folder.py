@@ -60,9 +60,9 @@ def respell(values: Values) -> dict[str, Any]:
     return result
 
 
-def open_model_folder(path: Path) -> ModelFolder:
+def open_model_folder(path: Path, kind: type[Settings] = Settings) -> ModelFolder:
     """Opens a folder of either layout."""
-    return TutorialFolder.open(path) if (path / HPARAMS_FILE).is_file() else ModelFolder.open(path)
+    return (TutorialFolder if (path / HPARAMS_FILE).is_file() else ModelFolder).open(path, kind)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +73,9 @@ class TutorialFolder(ModelFolder):
     trusts_copies: bool = True  # False when a flag names other files than the saved ones.
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, kind: type[Settings] = Settings) -> Self:
+        if kind is not Settings:
+            raise InputError(f"{path} is a model of the tutorial. Use `nmt-nas` commands on it.")
         values = read_hparams(path / HPARAMS_FILE)
         return cls.of(path, Settings.from_values(values), VocabConfig.from_values(values))
 

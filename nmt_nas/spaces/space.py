@@ -1,4 +1,4 @@
-"""Search spaces: what a strategy may propose, as a list of categorical decisions."""
+"""Search spaces: what a strategy may propose."""
 
 import abc
 import dataclasses
@@ -13,11 +13,6 @@ from nmt_nas.spaces import stack, tree
 
 class Space(abc.ABC):
     flag: str  # The setting that takes this space's strings.
-    decisions: Sequence[Sequence[str]]  # The options of each decision, in order.
-
-    @abc.abstractmethod
-    def architecture(self, choices: Sequence[int]) -> str:
-        """The string for one option of each decision."""
 
     @abc.abstractmethod
     def canonical(self, architecture: str) -> str: ...
@@ -29,6 +24,19 @@ class Space(abc.ABC):
         """Architectures with one key are trained once."""
         return self.canonical(architecture)
 
+    @abc.abstractmethod
+    def sample(self, random: np.random.Generator) -> str: ...
+
+
+class DecisionSpace(Space):
+    """One that a controller can propose from, as a list of categorical decisions."""
+
+    decisions: Sequence[Sequence[str]]  # The options of each decision, in order.
+
+    @abc.abstractmethod
+    def architecture(self, choices: Sequence[int]) -> str:
+        """The string for one option of each decision."""
+
     def sample(self, random: np.random.Generator) -> str:
         return self.architecture(random.integers(list(map(len, self.decisions))).tolist())
 
@@ -36,7 +44,7 @@ class Space(abc.ABC):
         return [options[choice] for options, choice in zip(self.decisions, choices, strict=True)]
 
 
-class TreeSpace(Space):
+class TreeSpace(DecisionSpace):
     flag = "cell"
 
     def __init__(self, num_leaves: int = 8) -> None:
@@ -58,7 +66,7 @@ class TreeSpace(Space):
         return tree.Tree.parse(architecture).formula()
 
 
-class StackSpace(Space):
+class StackSpace(DecisionSpace):
     flag = "attention_program"
 
     def __init__(

@@ -26,13 +26,21 @@ class Order(abc.ABC):
 
 
 class SortedOrder(Order):
-    """Batches of like length, in random order. Chance decides among examples of one length.
+    """Batches of like length, in random order. Within a length, `then_by` sorts, then chance.
 
     A batch has `examples` examples or, if that is 0, at most `tokens` tokens with its padding.
     """
 
-    def __init__(self, lengths: np.ndarray, seed: int, examples: int = 0, tokens: int = 0) -> None:
-        self._lengths, ascending = lengths, np.sort(lengths)
+    def __init__(
+        self,
+        lengths: np.ndarray,
+        seed: int,
+        examples: int = 0,
+        tokens: int = 0,
+        then_by: np.ndarray | None = None,
+    ) -> None:
+        self._keys = np.stack([lengths] if then_by is None else [then_by, lengths])
+        ascending = np.sort(lengths)
         self._cuts: list[int] = []
         end = len(lengths)
         while (end := end - (examples or max(1, tokens // ascending[end - 1]))) > 0:
@@ -40,7 +48,7 @@ class SortedOrder(Order):
         super().__init__(seed)
 
     def plan(self, random: np.random.Generator) -> list[np.ndarray]:
-        shuffled = random.permutation(len(self._lengths))
-        ascending = shuffled[np.argsort(self._lengths[shuffled], kind="stable")]
+        shuffled = random.permutation(self._keys.shape[1])
+        ascending = shuffled[np.lexsort(self._keys[:, shuffled])]
         batches = np.split(ascending, self._cuts[::-1])
         return [batches[index] for index in random.permutation(len(batches))]

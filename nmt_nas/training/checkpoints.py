@@ -3,7 +3,7 @@
 import contextlib
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,11 @@ def list_checkpoints(folder: Path) -> list[Path]:
     return [folder / f"{STEM}-{step}" for step in sorted(int(m[1]) for m in matches if m)]
 
 
-def for_decoding(folder: Path, config: TrainingConfig) -> Path:
-    """The newest or, after early stopping, the best."""
-    best = list_checkpoints(folder / BEST_FOLDER) if config.early_stopping_patience else []
+def for_decoding(folder: Path, config: TrainingConfig, count: int = 1) -> list[Path]:
+    """Up to `count` of the newest or, after early stopping, the best one."""
+    best = list_checkpoints(folder / BEST_FOLDER)[-1:] if config.early_stopping_patience else []
     if prefixes := best or list_checkpoints(folder):
-        return prefixes[-1]
+        return prefixes[-count:]
     raise InputError(f"{folder} has no checkpoint yet.")
 
 
@@ -98,6 +98,16 @@ def with_averages(tensors: Tensors) -> dict[str, np.ndarray]:
     """With each weight's moving average in its place, where there is one."""
     averaged = (name for name in tensors if name.endswith(AVERAGE_SUFFIX))
     return {**tensors, **{name.removesuffix(AVERAGE_SUFFIX): tensors[name] for name in averaged}}
+
+
+def mean(checkpoints: Iterable[Tensors], names: Collection[str]) -> dict[str, np.ndarray]:
+    """Of the tensors with these names. Only one checkpoint is in memory at a time."""
+    totals: dict[str, Any] = {}
+    count = 0
+    for tensors in checkpoints:
+        count += 1
+        totals = {name: totals.get(name, 0) + tensors[name] for name in names if name in tensors}
+    return {name: np.asarray(total / count, np.float32) for name, total in totals.items()}
 
 
 def values_of(variables: Mapping[str, tf.Variable]) -> dict[str, np.ndarray]:

@@ -11,10 +11,14 @@ _TRUNCATED_DEVIATION = 0.87962566103423978  # Of a standard normal cut at ±2.
 
 
 def initialize(
-    variables: Mapping[str, Any], seed: int, op: str = "glorot_uniform", weight: float = 0.0
+    variables: Mapping[str, Any],
+    seed: int,
+    op: str = "glorot_uniform",
+    weight: float = 0.0,
+    gain: float = 1.0,
 ) -> None:
     for name, variable in variables.items():
-        variable.assign(initial_value(name, variable.shape, seed, op, weight))
+        variable.assign(gain * initial_value(name, variable.shape, seed, op, weight))
 
 
 def initial_value(name: str, shape: Sequence[int], seed: int, op: str, weight: float) -> np.ndarray:

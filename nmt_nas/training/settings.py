@@ -20,6 +20,7 @@ class RunSettings:
     decoding: Any
 
     GROUPS: ClassVar[Sequence[type[Config]]]  # The types of those four.
+    BINARY: ClassVar[str]  # The one that trains this model.
 
     @classmethod
     def from_values(cls, *layers: Values) -> Self:

@@ -103,6 +103,10 @@ class Trainer:
         finally:
             checkpoints.assign(self._weights, live, prefix)
 
+    def restart_averages(self) -> None:
+        for name, average in self._optimizer.averages.items():
+            average.assign(self._weights[name.removesuffix(checkpoints.AVERAGE_SUFFIX)])
+
     def averaged(self) -> contextlib.AbstractContextManager[None]:
         """Inside, the model has the moving average of its weights, if the run keeps one."""
         if not self._optimizer.averages:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
 from nmt_nas.seq2seq.run import TranslationRun
@@ -124,13 +123,7 @@ class TutorialSession(Session):
         scores, step = self._decode_live(), self.trainer.step
         saved = checkpoints.list_checkpoints(self.folder)[-self.config.num_keep_ckpts :]
         if self._job.config.avg_ckpts and len(saved) == self.config.num_keep_ckpts:
-            mean = dict.fromkeys(self._weights, np.zeros((), np.float32))
-            for prefix in saved:
-                tensors = self._job.folder.read_checkpoint(prefix)
-                mean = {
-                    name: total + tensors[name] / np.float32(len(saved))
-                    for name, total in mean.items()
-                }
+            mean = checkpoints.mean(map(self._job.folder.read_checkpoint, saved), self._weights)
             prefix = self.folder / "avg_checkpoints" / checkpoints.STEM
             with self.trainer.using(mean, prefix):
                 checkpoints.write(prefix, self.state())

@@ -49,7 +49,7 @@ def train(job: Job) -> None:
         if saved := list_checkpoints(job.out_dir) or ([Path(call.ckpt)] if call.ckpt else []):
             session.restore(saved[-1], job.folder.read_checkpoint(saved[-1]))
         elif call.init_from:
-            run.model.load(job.folder)
+            job.folder.load_weights(run.model.named_weights(), settings.decoding)
         try:
             session.run(run.batches_from)
         except DivergedError as error:

@@ -26,9 +26,7 @@ class Flags(Config):
 
 
 def run(given: Given, parser: Parser) -> None:
-    layers = given.layers
-    if study_dir := given.values.get("from_study"):
-        layers = with_winner(study_dir, given, parser, "squad-nas", ("attention_program",))
+    layers = with_winner(given, parser, Settings)
     flags = Flags.from_values(merge(layers))
     flags.require("data_dir", "out_dir")
     out_dir = Path(flags.out_dir).expanduser()

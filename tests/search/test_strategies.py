@@ -4,14 +4,14 @@ import json
 import numpy as np
 import pytest
 
-from nmt_nas.search.config import SearchConfig
+from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.strategies import STRATEGIES, strategy_class
 from nmt_nas.search.strategies.base import StrategyState
 from nmt_nas.search.strategies.ppo import PPOStrategy
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.spaces.space import StackSpace, TreeSpace
 
-CONFIG = SearchConfig(controller_learning_rate=0.01, controller_batch_size=10)
+CONFIG = ControllerSearch(controller_learning_rate=0.01, controller_batch_size=10)
 TARGET = ["linear", "tanh", "mul", "linear", "relu", "sigmoid", "linear", "tanh"]
 
 
@@ -58,7 +58,7 @@ def test_one_and_two_replicas_give_the_same_update():
 
 
 def test_ppo_moves_by_the_reward_less_a_corrected_moving_average():
-    config = SearchConfig(controller_batch_size=2, controller_entropy_weight=0.0)
+    config = ControllerSearch(controller_batch_size=2, controller_entropy_weight=0.0)
     strategy = PPOStrategy(StackSpace(length=1), config, 0)
     proposals = [strategy.ask(number) for number in range(4)]
     for proposal, reward in zip(proposals, [1.0, None, 3.0, None], strict=True):
@@ -92,5 +92,5 @@ def test_a_restored_strategy_goes_on_as_the_original(name):
 
 
 def test_the_papers_two_rewards():
-    assert SearchConfig(reward_metric="perplexity", reward_scale=48).reward(96) == 0.25
-    assert SearchConfig(reward_metric="bleu", reward_scale=15).reward(30) == 4
+    assert ControllerSearch(reward_metric="perplexity", reward_scale=48).reward(96) == 0.25
+    assert ControllerSearch(reward_metric="bleu", reward_scale=15).reward(30) == 4

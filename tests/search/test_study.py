@@ -15,7 +15,7 @@ import pytest
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.files import claim_folder
 from nmt_nas.search import study as study_module
-from nmt_nas.search.config import RunConfig, SearchConfig
+from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.store import STUDY_FILE, Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
@@ -85,7 +85,7 @@ def workers(monkeypatch):
 
 
 def study(task=None, strategy="random", length=3, seed=1, **budget):
-    search = SearchConfig(
+    search = ControllerSearch(
         strategy, baselines="mul", controller_batch_size=4, controller_learning_rate=0.02
     )
     return Study(

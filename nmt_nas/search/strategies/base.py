@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import enum
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,12 +28,24 @@ class StrategyState:
     arrays: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
+class Pause(enum.Enum):
+    """What `ask` gives when it has no proposal."""
+
+    WAIT = "until more has been told"
+    FINISHED = "for good"
+
+
 class Strategy(abc.ABC):
     def __init__(self, space: Space, config: "SearchConfig", seed: int, devices: int = 1) -> None:
         self.space, self.config, self.seed, self.devices = space, config, seed, devices
+        self.begin()
 
     @abc.abstractmethod
-    def ask(self, proposal_id: int) -> Proposal:
+    def begin(self) -> None:
+        """Sets up the state of a new study."""
+
+    @abc.abstractmethod
+    def ask(self, proposal_id: int) -> Proposal | Pause:
         """A function of the seed, the id and what has been told: asking changes no state."""
 
     @abc.abstractmethod

@@ -6,17 +6,20 @@ import numpy as np
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.search.config import SearchConfig
+from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.strategies.base import Proposal, Strategy, StrategyState
 from nmt_nas.search.strategies.controller import ABSENT, Controller
 from nmt_nas.search.strategies.ppo_update import PPOUpdate
-from nmt_nas.spaces.space import Space
+from nmt_nas.spaces.space import DecisionSpace
 from nmt_nas.training.devices import driver_strategy
 
 
 class PPOStrategy(Strategy):
-    def __init__(self, space: Space, config: SearchConfig, seed: int, devices: int = 1) -> None:
-        super().__init__(space, config, seed, devices)
+    space: DecisionSpace
+    config: ControllerSearch
+
+    def begin(self) -> None:
+        space, config, seed, devices = self.space, self.config, self.seed, self.devices
         if config.controller_batch_size % devices:
             raise InputError("--controller_batch_size must be a multiple of --controller_devices.")
         distribution = driver_strategy(devices)

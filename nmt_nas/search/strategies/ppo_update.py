@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from nmt_nas.search.config import SearchConfig
+from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.strategies.controller import ABSENT, Controller
 
 # TF-Agents imports Gym, which we do not use and which prints a notice.
@@ -25,7 +25,7 @@ class PPOUpdate:
     """An episode is one architecture: a step for each decision, and the reward after the last."""
 
     def __init__(
-        self, controller: Controller, config: SearchConfig, devices: tf.distribute.Strategy
+        self, controller: Controller, config: ControllerSearch, devices: tf.distribute.Strategy
     ) -> None:
         self._controller, self._devices, self._epochs = (
             controller,

@@ -6,6 +6,9 @@ from nmt_nas.search.strategies.base import Proposal, Strategy, StrategyState
 
 
 class RandomStrategy(Strategy):
+    def begin(self) -> None:
+        """Has no state."""
+
     def ask(self, proposal_id: int) -> Proposal:
         random = np.random.default_rng([self.seed, proposal_id])
         return Proposal(proposal_id, self.space.sample(random))
