@@ -96,8 +96,8 @@ class Answerer:
             return self.reader.logits(Text(windows, lengths), asked)
 
         window = self.settings.batches.max_context_tokens
-        logits = read_in_windows(logits_of, *_as_text(tokens), window)
-        first, last, score = best_spans(*logits, self.settings.decoding.max_answer_tokens)
+        starts, ends = read_in_windows(logits_of, *_as_text(tokens), window)
+        first, last, score = best_spans(starts, ends, self.settings.decoding.max_answer_tokens)
         start, end = (
             tf.gather(tf.pad(offsets.to_tensor(), [[0, 0], [0, 1]]), token, batch_dims=1)
             for offsets, token in ((tokens.starts, first), (tokens.ends, last))

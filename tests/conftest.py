@@ -19,10 +19,12 @@ import tensorflow as tf
 from nmt_nas.__main__ import main
 from nmt_nas.nmt import main as tutorial_main
 from nmt_nas.runtime import collect_garbage_less_often
+from nmt_nas.search import study
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.preparation import PrepareConfig, prepare
 from tests.paths import CASES
+from tests.workers import ShuffledWorkers
 
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
@@ -67,6 +69,14 @@ def cli(capsys):
 def nmt(cli):
     """The same for `python -m nmt_nas.nmt`."""
     return functools.partial(cli, main=tutorial_main)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Trains a study's children here, since a Dask worker takes long to start and to trace."""
+    workers = ShuffledWorkers()
+    monkeypatch.setattr(study, "start_workers", workers.start)
+    return workers
 
 
 @pytest.fixture

@@ -37,8 +37,8 @@ def tree_step(text, x, c, h, input_weights, state_weights):
     return new["c"], new_h
 
 
-def program_scores(text, keys, queries, matrices):
-    """[batch, queries, source]. `matrices` maps the position of a `linear` to its weights."""
+def program_scores(text, keys, queries, matrices, depthwise=None):
+    """[batch, queries, source]. The two mappings give an op's weights by its position."""
     stack = list(np.broadcast_arrays(keys[:, None], queries[:, :, None]))
     history = list(stack)
     for position, op in enumerate(text.split(",")):
@@ -46,7 +46,11 @@ def program_scores(text, keys, queries, matrices):
             stack.append(history[-1 - int(op[4:])])
         elif op in ("add", "mul") and len(stack) > 1:
             stack.append(FUNCTIONS[op](stack.pop(), stack.pop()))
-        elif op == "linear":
+        elif op in ("linear", "conv"):
+            if op == "conv" and position in depthwise:
+                padded = np.pad(stack.pop(), [(0, 0), (0, 0), (1, 1), (0, 0)])
+                shifted = (padded[:, :, tap : tap + keys.shape[1]] for tap in range(3))
+                stack.append(sum(map(np.multiply, shifted, depthwise[position])))
             # A dead `linear` has no weights. Were it alive, NaN would reach the result.
             stack.append(stack.pop() @ matrices.get(position, np.eye(keys.shape[-1]) * np.nan))
         elif op in ("tanh", "sigmoid", "relu"):

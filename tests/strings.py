@@ -7,8 +7,8 @@ _CELL_OPS = [f"{c}_{a}" for c in ("add", "mul") for a in ("identity", "tanh", "s
 
 
 @st.composite
-def programs(draw, max_size=12):
-    words = [*PAPER_OPS, "add", "mul", "linear", *(f"copy{n}" for n in range(5))]
+def programs(draw, max_size=12, more_ops=()):
+    words = [*PAPER_OPS, *more_ops, "add", "mul", "linear", *(f"copy{n}" for n in range(5))]
     ops = draw(st.lists(st.sampled_from(words), min_size=1, max_size=max_size))
     return ",".join([*ops, "sum"] if draw(st.booleans()) else ops)
 

@@ -42,6 +42,12 @@ def test_imports_follow_the_layers(package):
     assert package != "spaces" or "tensorflow" not in names
 
 
+def test_the_binaries_import_the_library_and_never_each_other():
+    for package in ("nmt_nas", "squad", "transga"):
+        names = {name for path in (ROOT / package).rglob("*.py") for name in imports(path)}
+        assert {name.split(".")[0] for name in names} & {"squad", "transga"} <= {package}
+
+
 def test_unmaintained_libraries_stay_in_one_file():
     users = {
         path.name

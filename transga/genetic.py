@@ -30,7 +30,9 @@ class GeneticSearch(SearchConfig):
     mutation_rate: float = setting(0.2, "Odds that a side mutates.", at_least=0, at_most=1)
 
     def strategy_class(self) -> type[Strategy]:
-        return GeneticStrategy if self.strategy == "ga" else super().strategy_class()
+        if self.strategy == "ga":
+            return GeneticStrategy
+        return super().strategy_class()
 
 
 class Member(NamedTuple):
@@ -61,7 +63,7 @@ class GeneticStrategy(Strategy):
         # Siblings draw the same numbers, and each takes its own of the two children.
         random = np.random.default_rng([self.seed, generation, index // 2, 1])
         parents = [self._tournament(random) for _ in range(2)]
-        child = self._breed(*map(Genome.parse, parents), random)[index % 2]
+        child = self._breed(parents, random)[index % 2]
         return Proposal(proposal_id, str(child), {"generation": generation, "parents": parents})
 
     def tell(self, proposal: Proposal, reward: float | None) -> None:
@@ -92,8 +94,8 @@ class GeneticStrategy(Strategy):
         rivals = (self.population[i] for i in random.choice(len(self.population), 2, replace=False))
         return max(rivals, key=lambda member: member.fitness).genome
 
-    def _breed(self, first: Genome, second: Genome, random: np.random.Generator) -> list[Genome]:
-        children = [first, second]
+    def _breed(self, parents: list[str], random: np.random.Generator) -> list[Genome]:
+        first, second = children = list(map(Genome.parse, parents))
         if random.random() < self.config.crossover_rate:
             children = list(self.space.cross(first, second, random))
         for index, side in np.ndindex(2, 2):

@@ -110,7 +110,7 @@ def _spell(block: Block) -> str:
 def _draw(title: str, blocks: Blocks) -> list[str]:
     lines = [title]
     for index, block in enumerate(blocks):
-        left, right = "├┤" if index else "┌┐"
+        left, right = ("├", "┤") if index else ("┌", "┐")
         lines.append(f"{left}{f'─ {block.kind} ':─<{_BOX + 2}}{right}")
         for kind, gene in block.layers:
             lines.append(f"│ {f'{kind}, {gene} ' + ('wide' if kind == FFN else 'heads'):{_BOX}} │")

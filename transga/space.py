@@ -115,14 +115,15 @@ class GenomeSpace(Space):
         """Adds, removes or alters a block of one side: each as often, among those that can be."""
         old = genome.sides[side]
         # (where, blocks taken out, options for what goes in), by operator.
-        operators = [
+        operators: list[list[tuple[int, int, list[Block]]]] = [
             [(at, 0, kind) for at in range(len(old) + 1) for kind in self._blocks[side]],
             [(at, 1, []) for at in range(len(old))],
             [(at, 1, kind) for at in range(len(old)) for kind in self._blocks[side]],
         ]
         for edits in _shuffled(operators, random):
             for at, taken, options in _shuffled(edits, random):
-                for new in [(block,) for block in _shuffled(options, random)] or [()]:
+                inserts: list[Blocks] = [(block,) for block in _shuffled(options, random)]
+                for new in inserts or [()]:
                     changed = _with(genome, side, old[:at] + new + old[at + taken :])
                     if changed != genome and self.allows(changed):
                         return changed

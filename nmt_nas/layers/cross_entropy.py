@@ -1,5 +1,7 @@
 """The output projection and its loss as one op."""
 
+from typing import Any, cast
+
 import tensorflow as tf
 
 from nmt_nas.layers.gradients import with_gradient
@@ -16,7 +18,7 @@ def total_cross_entropy(
     """
     matrix, positions = Matrix(kernel), tf.stack([tf.range(tf.size(labels)), labels], axis=1)
     left, right = matrix.round(outputs), matrix.round(kernel)
-    probabilities = of_labels = mean_column = None
+    probabilities = of_labels = mean_column = cast(Any, None)
 
     def forward() -> list[tf.Tensor]:
         nonlocal probabilities, of_labels, mean_column

@@ -226,7 +226,7 @@ class _Loop:
 
         dtype = start[0].dtype
         arrays = [
-            tf.TensorArray(dtype, self._num_steps, infer_shape=False) for _ in range(num_kept)
+            tf.TensorArray(dtype, self._num_steps, clear_after_read=False, infer_shape=False) for _ in range(num_kept)
         ]
         _, carried, arrays = tf.while_loop(
             lambda done, *_: done < self._num_steps,

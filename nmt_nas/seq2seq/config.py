@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, Values, setting
@@ -186,7 +186,12 @@ class Settings(RunSettings):
     batches: BatchConfig
     decoding: DecodeConfig
 
-    GROUPS = (ModelConfig, BatchConfig, TrainingConfig, DecodeConfig)
+    GROUPS: ClassVar[Sequence[type[Config]]] = (
+        ModelConfig,
+        BatchConfig,
+        TrainingConfig,
+        DecodeConfig,
+    )
     BINARY = "nmt-nas"
 
     def __post_init__(self) -> None:

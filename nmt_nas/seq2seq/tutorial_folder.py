@@ -62,7 +62,9 @@ def respell(values: Values) -> dict[str, Any]:
 
 def open_model_folder(path: Path, kind: type[Settings] = Settings) -> ModelFolder:
     """Opens a folder of either layout."""
-    return (TutorialFolder if (path / HPARAMS_FILE).is_file() else ModelFolder).open(path, kind)
+    if (path / HPARAMS_FILE).is_file():
+        return TutorialFolder.open(path, kind)
+    return ModelFolder.open(path, kind)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -52,8 +52,8 @@ def read_line_groups(path: Path) -> Iterator[list[str]]:
 
 def read_text(path: Path | None) -> str:
     """A whole document, whose lines may be of any length. No path means standard input."""
-    with _open(path) if path else contextlib.nullcontext(sys.stdin.buffer) as stream:
-        content = stream.read()
+    with contextlib.ExitStack() as stack:
+        content = stack.enter_context(_open(path)).read() if path else sys.stdin.buffer.read()
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

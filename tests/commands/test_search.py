@@ -17,7 +17,11 @@ SEARCHES = {
 
 
 @pytest.mark.parametrize("space", SPACES)
-def test_search_inside_gnmt_v2_then_train_the_winner(cli, tiny_data, tmp_path, space, untraced):
+def test_search_inside_gnmt_v2_then_train_the_winner(
+    cli, tiny_data, tmp_path, space, untraced, request
+):
+    if space != "stack":  # One space stands for all in a real worker.
+        request.getfixturevalue("in_process").size = 1
     study, model = tmp_path / "study", tmp_path / "model"
     flags = [f"--space={space}", *SEARCHES[space], "--max_children=2", "--workers=1"]
     printed = cli("search", *GNMT, *flags, f"--data_dir={tiny_data.path}", f"--out_dir={study}")

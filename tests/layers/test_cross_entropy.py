@@ -6,7 +6,8 @@ from nmt_nas.layers.cross_entropy import total_cross_entropy
 
 
 @pytest.mark.parametrize("scale", [1, 300])  # At 300, most probabilities underflow.
-def test_equals_tensorflows_op(scale):
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+def test_equals_tensorflows_op(scale, smoothing):
     random = np.random.default_rng(0)
     outputs = tf.Variable(random.normal(size=(5, 3)) * scale, dtype=tf.float32)
     kernel, labels = (
@@ -14,8 +15,9 @@ def test_equals_tensorflows_op(scale):
         tf.constant([0, 6, 2, 2, 3]),
     )
     with tf.GradientTape(persistent=True) as tape:
-        ours = total_cross_entropy(outputs.value(), kernel.value(), labels) / 3
-        entropies = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs @ kernel)
+        ours = total_cross_entropy(outputs.value(), kernel.value(), labels, smoothing) / 3
+        targets = tf.one_hot(labels, 7) * (1 - smoothing) + smoothing / 7
+        entropies = tf.nn.softmax_cross_entropy_with_logits(targets, outputs @ kernel)
         theirs = tf.reduce_sum(entropies) / 3
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
     for source in (outputs, kernel):

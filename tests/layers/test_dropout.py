@@ -9,7 +9,7 @@ def test_masks_keep_the_mean_and_depend_on_the_seed_alone():
     ones = tf.ones([300, 100])
     first, again, other = (Dropout(0.2, tf.constant([7, step], tf.int64)) for step in (1, 1, 2))
     dropped = first(ones).numpy()
-    assert set(np.unique(dropped)) == {0, 1.25}
+    assert set(np.unique(dropped)) == {0, np.float32(256 / 205)}
     assert dropped.mean() == pytest.approx(1, abs=0.01)
     np.testing.assert_array_equal(dropped, again(ones))
     for different in (first(ones), other(ones)):

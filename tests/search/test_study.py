@@ -1,85 +1,25 @@
 """The driver, on made-up scores. Most tests swap Dask for workers that answer out of order."""
 
-import contextlib
 import csv
-import dataclasses
 import math
-import os
-import random
 import sqlite3
-import zlib
 
 import distributed
 import pytest
 
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.files import claim_folder
-from nmt_nas.search import study as study_module
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.store import STUDY_FILE, Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
-from nmt_nas.search.task import Outcome, Task
 from nmt_nas.spaces.space import SpaceConfig, StackSpace
-
-
-@dataclasses.dataclass(frozen=True)
-class MadeUpTask(Task):
-    name, metrics = "made_up", ("perplexity",)
-    trouble: str = ""  # What happens to the programs that contain `when`.
-    when: str = "relu"
-
-    def settings(self):
-        return {}
-
-    def stock_candidate(self, flag):
-        return {"attention": "luong"}
-
-    def train(self, candidate, seed):
-        (text,) = candidate.values()
-        perplexity = 5 + zlib.crc32(text.encode()) % 1000 / 100
-        if self.trouble and self.when in text:
-            if self.trouble == "dies":
-                os._exit(1)
-            if self.trouble == "fails":
-                return Outcome("failed", cause="out of memory")
-            perplexity = math.nan
-        return Outcome("complete", 7, 11, {"perplexity": perplexity})
-
-
-class ShuffledWorkers:
-    def __init__(self):
-        self.size, self.results_left = 3, math.inf
-        self.trained, self.told, self.running = [], [], []
-
-    @contextlib.contextmanager
-    def start(self, task, budget):
-        self.task, self.running, self.random = task, [], random.Random(0)
-        yield self
-
-    @property
-    def busy(self):
-        return len(self.running)
-
-    def capacity(self):
-        return self.size
-
-    def submit(self, run):
-        self.running.append(run)
-
-    def next_result(self, timeout):
-        self.results_left -= 1
-        if self.results_left < 0:
-            raise KeyboardInterrupt
-        run = self.running.pop(self.random.randrange(self.busy))
-        self.trained.append(run.architecture)
-        return run, self.task.train(run.candidate, run.seed)
+from tests.workers import MadeUpTask
 
 
 @pytest.fixture
-def workers(monkeypatch):
-    workers = ShuffledWorkers()
-    monkeypatch.setattr(study_module, "start_workers", workers.start)
+def workers(in_process, monkeypatch):
+    workers = in_process
     monkeypatch.setattr(RandomStrategy, "tell", lambda _, *told: workers.told.append(told))
     return workers
 

@@ -7,7 +7,6 @@ import pytest
 import tensorflow as tf
 
 from nmt_nas.seq2seq.inference import Inference
-from nmt_nas.seq2seq.model import Seq2Seq
 from nmt_nas.seq2seq.tutorial_folder import TutorialFolder
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.batches import BATCH_SPEC, Batch, make_batch
@@ -29,8 +28,8 @@ class Case:
         saved = TutorialFolder.open(self.folder)
         self.settings, sides = saved.settings, saved.sides()
         self.vocabularies = [side.vocabulary for side in sides]
-        self.model = Seq2Seq.for_sides(self.settings.model, sides)
-        self.prefix = saved.default_checkpoint()
+        self.model = self.settings.build_model(sides)
+        (self.prefix,) = checkpoints.list_checkpoints(self.folder)
         self.tensors = saved.read_checkpoint(self.prefix)
         self.restore()
 

@@ -118,7 +118,7 @@ def test_padding_and_neighbours_never_change_logits(model, batch):
         np.testing.assert_allclose(together[row, : len(logits)], logits, atol=1e-6, equal_nan=False)
 
 
-def run_decode(model, config, batch, seeds, limit=5):
+def run_decode(model, config, batch, seeds, limit=5, best_only=False):
     limits = tf.fill(batch.source_length.shape, limit)
     return decode(
         model,
@@ -128,6 +128,7 @@ def run_decode(model, config, batch, seeds, limit=5):
         batch.source_length,
         limits,
         tf.constant(seeds, tf.int64),
+        best_only,
     )
 
 
@@ -139,6 +140,47 @@ def test_beam_scores_are_teacher_forced_log_probabilities(model, batch):
         target = map(tf.constant, ([[1, *ids[:-1]]], [ids], [len(ids)]))
         forced = model.loss(Batch(*alone(batch, row)[:2], *target)).total
         assert float(decoded.scores[row, slot]) == pytest.approx(-float(forced), abs=1e-4)
+
+
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_stopping_at_the_best_hypothesis_saves_steps_and_changes_nothing(batch, penalty):
+    model = build(ModelConfig(num_units=5, attention="luong", init_weight=2.0))
+    kernel = model.output_projection.kernel
+    kernel[:, 2].assign(kernel[:, 2] * 3)  # So that some hypotheses end.
+    config = DecodeConfig("beam_search", beam_width=8, length_penalty_weight=penalty)
+    for row in range(3):
+        whole, early = (
+            run_decode(model, config, alone(batch, row), [0], 12, b) for b in (False, True)
+        )
+        steps = early.ids.shape[2]
+        np.testing.assert_array_equal(early.ids[0, 0], whole.ids[0, 0, :steps])
+        assert set(whole.ids[0, 0, steps:].numpy()) <= {2}
+        assert float(early.scores[0, 0]) == pytest.approx(float(whole.scores[0, 0]))
+        if steps < whole.ids.shape[2]:
+            return
+    pytest.fail("No sentence stopped early.")
+
+
+def test_attention_after_the_loop_equals_attention_inside_it(batch):
+    values = {"num_units": 5, "attention_program": "mul,linear,tanh", "input_feeding": False}
+    model = build(ModelConfig(**values, init_weight=0.5, dropout=0.0))
+
+    def stepwise():
+        stepper, total = model.stepper(batch.source, batch.source_length), 0
+        state = stepper.state
+        for step, labels in enumerate(tf.unstack(batch.target_output, axis=1)):
+            logits, _, state = stepper.advance(
+                step, batch.target_input[:, step], state, stepper.memory
+            )
+            entropies = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+            total += tf.reduce_sum(tf.where(step < batch.target_length, entropies, 0))
+        return total
+
+    with tf.GradientTape() as tape:
+        total = stepwise()
+    plain = [total, *map(tf.convert_to_tensor, tape.gradient(total, model.trainable_weights))]
+    for ours, expected in zip(loss_and_gradients(model, batch), plain, strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-6)
 
 
 def test_sampling_follows_the_tempered_softmax_whatever_the_batch(batch):
@@ -163,7 +205,13 @@ def test_mul_is_luong_through_the_whole_model(batch):
 
 def test_backward_bridge_passes_the_state_after_the_first_token(batch):
     model = build(
-        ModelConfig(encoder_type="bi", num_decoder_layers=3, bridge="backward", attention="luong")
+        ModelConfig(
+            encoder_type="bi",
+            num_decoder_layers=3,
+            bridge="backward",
+            attention="luong",
+            attention_architecture="gnmt",
+        )
     )
     start = model.start(batch.source, batch.source_length)
     backward_output = start.memory.values.value[:, 0, model.config.num_units :]

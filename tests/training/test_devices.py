@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import socket
@@ -13,7 +14,7 @@ from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import load_training_data
 from nmt_nas.training import checkpoints
-from nmt_nas.training.config import DeviceConfig
+from nmt_nas.training.config import DeviceConfig, RecipeConfig
 from nmt_nas.training.devices import Devices
 
 # 200 pairs in batches of 199: every other batch has one pair, and leaves a replica empty.
@@ -57,6 +58,14 @@ def test_two_logical_cpus_equal_one(tiny_data, one_device):
         )
         assert (report.words, report.predictions) == (expected.words, expected.predictions)
     assert_same_state(state, one_device[1])
+
+
+def test_lanes_and_accumulation_equal_one_device(tiny_data, one_device):
+    settings = Settings.from_values(VALUES)
+    recipe = RecipeConfig.from_values({**VALUES, "accumulation_steps": 3})
+    settings = dataclasses.replace(settings, training=recipe)
+    run = TranslationRun(settings, load_training_data(tiny_data, settings), Devices(lanes=2))
+    assert_same_state(train(run)[1], one_device[1])
 
 
 def test_two_worker_processes_equal_one(tiny_data, one_device, tmp_path):

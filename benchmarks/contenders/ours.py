@@ -1,0 +1,52 @@
+"""nmt-nas and transga, set up as their binaries set themselves up."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.contenders.timing import Contender, Job, main
+from nmt_nas.runtime import collect_garbage_less_often
+from nmt_nas.seq2seq.config import Settings
+from nmt_nas.seq2seq.inference import Inference
+from nmt_nas.seq2seq.model_folder import ModelFolder
+from nmt_nas.seq2seq.run import TranslationRun
+from nmt_nas.seq2seq.sides import load_training_data
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.lines import read_lines, split_tokens
+from nmt_nas.training import checkpoints
+from nmt_nas.training.config import DeviceConfig
+from nmt_nas.training.devices import Devices
+from transga.config import TransformerSettings
+
+
+class Ours(Contender):
+    def __init__(self, job: Job) -> None:
+        collect_garbage_less_often()
+        self._devices, self._data = (
+            Devices.open(DeviceConfig()),
+            DataFolder.open(Path(job.data_dir)),
+        )
+        kind: type[Settings] = TransformerSettings if "genome" in job.settings else Settings
+        settings = kind.from_values(job.settings)
+        self._folder = ModelFolder(Path(job.model_dir), settings, self._data.config, "")
+
+    def steps(self) -> Iterator[int]:
+        self._training = load_training_data(self._data, self._folder.settings)
+        self._run = TranslationRun(self._folder.settings, self._training, self._devices)
+        return (report.predictions for report in self._run.trainer.run(self._run.batches_from))
+
+    def save(self) -> None:
+        self._folder.write_settings()
+        self._folder.write_sides(self._training.sides)
+        weights = checkpoints.values_of(self._run.trainer.named_state())
+        checkpoints.save(self._folder.path, self._run.trainer.step, weights, keep=1)
+
+    def load(self) -> None:
+        folder = self._folder
+        self._inference = Inference.load(folder, folder.settings, lanes=self._devices.lanes)
+
+    def decode(self, path: str) -> list[list[str]]:
+        return self._inference.translate(list(map(split_tokens, read_lines(Path(path)))))
+
+
+if __name__ == "__main__":
+    main(Ours)

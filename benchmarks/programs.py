@@ -1,0 +1,121 @@
+"""The step time and memory of random attention programs, each in a process of its own."""
+
+import itertools
+import multiprocessing
+import resource
+import statistics
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.against_peers import SHAPES
+from benchmarks.jobs import Bench, Figures
+from nmt_nas.runtime import collect_garbage_less_often
+from nmt_nas.seq2seq.config import Settings
+from nmt_nas.seq2seq.run import TranslationRun
+from nmt_nas.seq2seq.sides import TrainingData, load_training_data
+from nmt_nas.settings import Values
+from nmt_nas.spaces.space import Space, StackSpace
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.training.config import DeviceConfig
+from nmt_nas.training.devices import Devices
+from squad import config as reader_config
+from squad.reader import Batch
+from squad.search_task import ReadingSpace
+
+_BASELINE_EVERY = 10
+
+
+def _apart(work: Callable[..., Figures], *arguments: Any) -> Figures:
+    """In a fork of this process, which has imported TensorFlow and has not started it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def _time_steps(trainer: Any, batch: Any, count: int) -> Figures:
+    """The median of `count` steps on one batch, after a first that traces."""
+    collect_garbage_less_often()
+    reports = itertools.islice(trainer.run(lambda _: itertools.repeat(batch)), 1, count + 1)
+    seconds = statistics.median(report.seconds for report in reports)
+    return {
+        "seconds_a_step": seconds,
+        "examples_a_second": len(batch[0]) / seconds,
+        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+
+
+def _translation_step(data: TrainingData, values: Values) -> Figures:
+    run = TranslationRun(Settings.from_values(values), data, Devices.open(DeviceConfig()))
+    return _time_steps(run.trainer, next(iter(run.batches_from(0))), 3)
+
+
+def _compare(step: Callable[[str], Figures], baseline: str, programs: Sequence[str]) -> Figures:
+    """Each program against the mean of the baseline's runs before and after its group."""
+    baselines, rows = [step(baseline)], []
+    for first in range(0, len(programs), _BASELINE_EVERY):
+        group = [(program, step(program)) for program in programs[first : first + _BASELINE_EVERY]]
+        baselines.append(step(baseline))
+        seconds, peak = (
+            statistics.fmean(run[key] for run in baselines[-2:])
+            for key in ("seconds_a_step", "peak_megabytes")
+        )
+        rows += [
+            (found["seconds_a_step"] / seconds, found["peak_megabytes"] / peak, program)
+            for program, found in group
+        ]
+    times, memories, _ = zip(*rows, strict=True)
+    return {
+        "programs": len(rows),
+        "baseline": {key: statistics.median(run[key] for run in baselines) for key in baselines[0]},
+        "median_time_ratio": statistics.median(times),
+        "worst_time_ratio": max(times),
+        "worst_memory_ratio": max(memories),
+        "slowest": max(rows)[2],
+    }
+
+
+def _draw(space: Space, count: int) -> list[str]:
+    return [space.canonical(space.sample(np.random.default_rng(seed))) for seed in range(count)]
+
+
+def translation(bench: Bench) -> Figures:
+    shape = SHAPES["multi30k"]
+    data = load_training_data(DataFolder.open(Path(bench.data_dir)), Settings.from_values(shape))
+
+    def step(program: str) -> Figures:
+        attention = "luong" if program == "luong" else "stack"
+        values = {"attention": attention, "attention_program": program.replace("luong", "")}
+        return _apart(_translation_step, data, {**shape, **values})
+
+    return _compare(step, "luong", _draw(StackSpace(), 50))
+
+
+def _reader_step(data_dir: str, program: str, length: int) -> Figures:
+    """The paper's size, on 32 real questions. Their contexts are repeated or cut to `length`."""
+    devices = Devices.open(DeviceConfig())
+
+    from squad.data_folder import DataFolder as ReadingFolder
+    from squad.examples import ReadingData
+    from squad.run import ReadingRun
+
+    settings = reader_config.Settings.from_values({"attention_program": program})
+    data = ReadingData.load(ReadingFolder.open(Path(data_dir)), settings.batches)
+    batch = data.train.batch(np.random.default_rng(0).choice(len(data.train.lengths), 32))
+    positions = np.arange(length) % batch.context_length[:, None]
+    context = np.take_along_axis(batch.context, positions[..., None], 1)
+    batch = Batch(context, np.full(32, length, np.int32), *batch[2:4], batch.span % length)
+    return _time_steps(ReadingRun(settings, data, devices).trainer, batch, 2)
+
+
+def reading(bench: Bench) -> Figures:
+    """Random programs at SQuAD's usual 144 tokens, and the paper's best at the limit of 400."""
+    figures = _compare(
+        lambda program: _apart(_reader_step, bench.squad_dir, program, 144),
+        "mul",
+        _draw(ReadingSpace().build(), 5),
+    )
+    at_limit = _apart(_reader_step, bench.squad_dir, "mul,conv,relu", 400)
+    return {**figures, "mul,conv,relu at 400 tokens": at_limit}

@@ -1,0 +1,197 @@
+import csv
+import functools
+import json
+import math
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.special import log_softmax, softmax
+
+from nmt_nas.layers import products
+from nmt_nas.seq2seq.config import DecodeConfig
+from nmt_nas.seq2seq.decoding import decode
+from nmt_nas.seq2seq.run import TranslationRun
+from nmt_nas.seq2seq.sides import load_training_data
+from nmt_nas.seq2seq.translator import Translator
+from nmt_nas.text.batches import Batch
+from nmt_nas.training import checkpoints
+from nmt_nas.training.config import DeviceConfig
+from nmt_nas.training.devices import Devices
+from tests.plain import check_gradients
+from transga.__main__ import main
+from transga.config import TransformerConfig, TransformerSettings
+from transga.genome import Genome
+from transga.space import GenomeSettings
+from transga.transformer import Transformer
+
+RANDOM = np.random.default_rng(0)
+SPACE = GenomeSettings(min_blocks=2, max_blocks=3, width_choices="5,6").build()
+GENOMES = [SPACE.sample(RANDOM) for _ in range(3)] + [
+    "E1:5:2,E2:2:4,E3:5:6,D3:2:5:6,D2:4:2:4,D1:2:5:4"
+]
+SOURCE, TARGET = RANDOM.integers(11, size=(3, 7)), RANDOM.integers(11, size=(3, 6))
+ARRAYS = (SOURCE, [2, 7, 1], TARGET[:, :-1], TARGET[:, 1:], [5, 1, 3])
+BATCH = Batch(*(tf.constant(array, tf.int32) for array in ARRAYS))
+TINY = {"genome": "E0:2:6,D0:2:2:6", "num_units": 8, "batch_tokens": 300, "warmup_steps": 0}
+
+
+def build(genome, **values):
+    model = Transformer(TransformerConfig(genome, 8, dropout=0.0, **values), 11, 11)
+    for weight in model.named.values():
+        weight.assign(weight + RANDOM.normal(size=weight.shape) / 3)
+    return model
+
+
+def plain_logits(weights, source, target, blocks, heads):
+    """Vaswani et al.'s equations, for one sentence."""
+
+    def dense(name, x):
+        return x @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]
+
+    def attention(name, x, memory, mask=0):
+        inputs = {"query": x, "key": memory, "value": memory}
+        split = (np.split(dense(f"{name}/{n}", rows), heads, 1) for n, rows in inputs.items())
+        mixed = [
+            softmax(q @ k.T / math.sqrt(8 / heads) + mask, 1) @ v
+            for q, k, v in zip(*split, strict=True)
+        ]
+        return dense(f"{name}/output", np.hstack(mixed))
+
+    def feed_forward(name, x):
+        return dense(f"{name}/outer", np.maximum(dense(f"{name}/inner", x), 0))
+
+    def stack(side, ids, layers):
+        angles = np.arange(len(ids))[:, None] / 10000 ** (np.arange(4) / 3)
+        x = weights["embedding"][ids] * math.sqrt(8) + np.hstack([np.sin(angles), np.cos(angles)])
+        for index, layer in enumerate(layers * blocks):
+            x = x + layer(f"{side}/layer_{index}", x)
+            x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+            x = x * weights[f"{side}/norm_{index}/gamma"] + weights[f"{side}/norm_{index}/beta"]
+        return x
+
+    memory = stack("encoder", source, [lambda name, x: attention(name, x, x), feed_forward])
+    later = np.triu(np.full([len(target)] * 2, -np.inf), 1)
+    layers = [
+        lambda name, x: attention(name, x, x, later),
+        lambda name, x: attention(name, x, memory),
+    ]
+    return stack("decoder", target, [*layers, feed_forward]) @ weights["embedding"].T
+
+
+def test_the_baseline_equals_numpy_in_logits_loss_and_gradients():
+    model = build(",".join(["E0:4:9"] * 6 + ["D0:4:4:9"] * 6))
+    weights = checkpoints.values_of(model.named)
+    checked = ["embedding", "encoder/layer_0/key/kernel", "decoder/norm_4/gamma"]
+
+    def rows(weights):
+        for source, source_length, inputs, labels, length in zip(*ARRAYS, strict=True):
+            yield (
+                plain_logits(weights, source[:source_length], inputs[:length], 6, 4),
+                labels[:length],
+            )
+
+    def smoothed_loss(*arrays):
+        found = rows(weights | dict(zip(checked, arrays, strict=True)))
+        return -sum((log_softmax(x, 1) * (0.9 * np.eye(11)[y] + 0.1 / 11)).sum() for x, y in found)
+
+    for ours, (expected, _) in zip(model(BATCH), rows(weights), strict=True):
+        np.testing.assert_allclose(ours[: len(expected)], expected, atol=1e-4)
+    with tf.GradientTape() as tape:
+        total = model.loss(BATCH, tf.constant([1, 2], tf.int64)).total
+    arrays = [weights[name] for name in checked]
+    assert float(total) == pytest.approx(smoothed_loss(*arrays), rel=1e-5)
+    gradients = tape.gradient(total, [model.named[name] for name in checked])
+    check_gradients(smoothed_loss, arrays, gradients, RANDOM)
+
+
+@pytest.mark.parametrize("genome", GENOMES)
+def test_the_count_the_cache_and_the_mask(genome):
+    model = build(genome, share_vocab=genome == GENOMES[0])
+    count = Genome.parse(genome).parameters(8, model.config.embedding_rows(11, 11))
+    assert count == sum(math.prod(weight.shape) for weight in model.trainable_weights)
+
+    whole, stepper = model(BATCH), model.stepper(*BATCH[:2])
+    state = stepper.state
+    for step, tokens in enumerate(tf.unstack(BATCH.target_input, axis=1)):
+        logits, _, state = stepper.advance(tf.constant(step), tokens, state, stepper.memory)
+        np.testing.assert_allclose(logits, whole[:, step], atol=1e-4)
+
+    changed = model(BATCH._replace(target_input=(BATCH.target_input + [0, 0, 0, 1, 1]) % 11))
+    np.testing.assert_array_equal(changed[:, :3], whole[:, :3])
+    assert not np.allclose(changed[:, 3], whole[:, 3])
+
+
+def test_a_beams_caches_follow_their_hypotheses():
+    model, config = build(GENOMES[-1]), DecodeConfig("beam_search", beam_width=3)
+    decoded = decode(
+        model, config, (1, 2), *BATCH[:2], tf.constant([4, 5, 2]), tf.zeros(3, tf.int64)
+    )
+    for slot in range(3):
+        ids = decoded.ids[:, slot].numpy()
+        logits = model(BATCH._replace(target_input=tf.constant(np.insert(ids[:, :-1], 0, 1, 1))))
+        for row, limit in enumerate([4, 5, 2]):
+            length = min(limit, [*ids[row], 2].index(2) + 1)
+            forced = log_softmax(logits[row], 1)[range(length), ids[row, :length]].sum()
+            assert float(decoded.scores[row, slot]) == pytest.approx(forced, abs=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_two_replicas_in_sixteen_bits_follow_one_in_float32(tiny_data, monkeypatch, precision):
+    monkeypatch.setattr(products, "MIN_ROUNDED_WEIGHTS", 0)
+
+    def losses(devices, precision):
+        values = {"num_train_steps": 4, "dropout": 0.0, "learning_rate": 0.02, "average_decay": 0.5}
+        values |= {"genome": "E3:6:6,D0:1:1:6", "precision": precision}
+        chosen = TransformerSettings.from_values(TINY, values)
+        run = TranslationRun(chosen, load_training_data(tiny_data, chosen), devices)
+        return [report.loss for report in run.trainer.run(run.batches_from)]
+
+    rounded = losses(Devices.open(DeviceConfig(num_gpus=2)), precision)
+    tf.config.run_functions_eagerly(True)
+    try:
+        exact = losses(Devices(), "float32")
+    finally:
+        tf.config.run_functions_eagerly(False)
+    assert rounded != exact and rounded == pytest.approx(exact, rel=0.01)
+
+
+def test_search_train_translate_and_export(cli, tiny_data, tmp_path, in_process, untraced):
+    transga, study, model = (
+        functools.partial(cli, main=main),
+        tmp_path / "study",
+        tmp_path / "model",
+    )
+    flags = [f"--{name}={value}" for name, value in TINY.items()]
+    flags += ["--num_train_steps=1", "--min_blocks=1", "--max_blocks=2", "--width_choices=5,60"]
+    flags += [
+        "--population_size=2",
+        "--generations=1",
+        "--max_parameters=2500",
+        "--infer_mode=greedy",
+    ]
+    flags += ["--reward_metric=perplexity", f"--data_dir={tiny_data.path}"]
+    assert "Generation 1: best perplexity" in transga("search", *flags, f"--out_dir={study}").err
+    with (study / "results.csv").open() as file:
+        assert all(int(row["parameters"]) <= 2500 for row in csv.DictReader(file))
+
+    flags = ["--num_train_steps=2", "--steps_per_checkpoint=1", "--average_checkpoints=2"]
+    flags += ["--learning_rate=0.1", "--tgt_max_len_infer=3"]
+    trained = json.loads(
+        transga("train", f"--from_study={study}", f"--out_dir={model}", *flags).out
+    )
+    assert trained["parameters"] <= 2500
+    assert "a model of transga" in cli("translate", f"--model_dir={model}", status=2).err
+    saved = [
+        checkpoints.read(prefix)["embedding"] for prefix in checkpoints.list_checkpoints(model)
+    ]
+    loaded = Translator(model, kind=TransformerSettings)._inference.model.named["embedding"]
+    np.testing.assert_allclose(loaded, np.mean(saved, axis=0), atol=1e-6)
+
+    beam, source = [f"--model_dir={model}", "--infer_mode=beam_search"], tiny_data.files("dev")[0]
+    lines = transga("translate", *beam, f"--input_file={source}").out.splitlines()
+    tf.config.run_functions_eagerly(False)
+    transga("export", *beam, f"--export_dir={tmp_path}/export")
+    served = tf.saved_model.load(str(tmp_path / "export/1"))
+    result = served.signatures["serving_default"](text=tf.constant(source.read_text().splitlines()))
+    assert [line.decode() for line in result["translation"].numpy()] == lines and any(lines)
