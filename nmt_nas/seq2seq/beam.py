@@ -35,11 +35,13 @@ def extend_beam(
     """
     width, vocab_size = logits.shape[1:]
     offsets = beam.log_prob - _log_normalizer(logits)[..., 0]
-    # Unfinished slots have one length, so their best words are simply the likeliest. At most
-    # `width` of those are end markers, which are one shorter and are scored apart.
+    # Unfinished slots have one length, so their best continuations are simply the likeliest. Those
+    # use only the words that are likeliest in some slot, of which one may be the end marker.
     totals = logits + tf.where(beam.done, -math.inf, offsets)[..., None]
-    flat = tf.reshape(totals, [-1, width * vocab_size])
-    going, chosen = tf.math.top_k(flat, width * min(2, vocab_size))
+    _, words = tf.math.top_k(tf.reduce_max(totals, axis=1), min(width + 1, vocab_size))
+    count = width * words.shape[1]
+    going = tf.reshape(tf.gather(totals, words, axis=2, batch_dims=1), [-1, count])
+    chosen = tf.reshape(tf.range(width)[:, None] * vocab_size + words[:, None], [-1, count])
     going = tf.where(chosen % vocab_size == eos_id, -math.inf, going)
     going_length = tf.reduce_max(beam.length, axis=1, keepdims=True) + 1
     ending = tf.where(beam.done, beam.log_prob, offsets + logits[..., eos_id])
