@@ -41,8 +41,7 @@ class ReadingRun:
         self._order = SortedOrder(data.train.lengths, seed, examples=settings.batches.batch_size)
 
     def batches_from(self, step: int) -> tf.data.Dataset:
-        steps, examples = tf.data.Dataset.counter(step), self._data.train
-        return pipeline(lambda step: examples.batch(self._order.rows(step)), steps, BATCH_SPEC)
+        return pipeline(lambda n: self._data.train.batch(self._order.rows(n)), step, BATCH_SPEC)
 
     def dev_scores(self, names: Collection[str] = ("exact_match", "f1")) -> dict[str, float]:
         with self.trainer.averaged():

@@ -24,7 +24,10 @@ def with_gradient(
 
 def add(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     """For equal shapes. With an unknown batch size, `+` puts seven more ops in the gradient."""
-    return with_gradient(lambda: [left + right], [left, right], lambda grad: [grad, grad])[0]
+    # A tape that returns one object for two sources leaks a reference to it, and so its graph.
+    return with_gradient(
+        lambda: [left + right], [left, right], lambda grad: [grad, tf.identity(grad)]
+    )[0]
 
 
 def mul(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:

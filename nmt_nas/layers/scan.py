@@ -220,13 +220,15 @@ class _Loop:
             time = self._num_steps - 1 - done if backwards else done
             carried, kept = body(time, carried)
             shapes[:] = map(any_batch_size, kept)
-            firsts[:] = map(list(map(id, kept)).index, map(id, kept))
+            origins = [id(_origin(value)) for value in kept]
+            firsts[:] = map(origins.index, origins)
             arrays = [a.write(time, kept[i]) if i in firsts else a for i, a in enumerate(arrays)]
             return done + 1, carried, arrays
 
         dtype = start[0].dtype
         arrays = [
-            tf.TensorArray(dtype, self._num_steps, clear_after_read=False, infer_shape=False) for _ in range(num_kept)
+            tf.TensorArray(dtype, self._num_steps, clear_after_read=False, infer_shape=False)
+            for _ in range(num_kept)
         ]
         _, carried, arrays = tf.while_loop(
             lambda done, *_: done < self._num_steps,
@@ -240,6 +242,12 @@ class _Loop:
 
 def any_batch_size(tensor: tf.Tensor) -> tf.TensorShape:
     return tf.TensorShape([None, *tensor.shape[1:]]) if tensor.shape.rank else tensor.shape
+
+
+def _origin(tensor: tf.Tensor) -> tf.Tensor:
+    while tf.is_symbolic_tensor(tensor) and tensor.op.type == "Identity":
+        tensor = tensor.op.inputs[0]
+    return tensor
 
 
 def _add_rows(tensor: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

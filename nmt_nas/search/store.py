@@ -82,13 +82,22 @@ class Store:
             raise InputError(f"{path} is damaged, or is not a study: {error}.") from None
 
     @classmethod
-    def open_or_create(cls, folder: Path) -> Self:
+    @contextlib.contextmanager
+    def for_driver(cls, folder: Path) -> Iterator[Self]:
+        """Opens or creates it, for writing."""
         if not (folder / STUDY_FILE).exists():
             with replacing(folder / STUDY_FILE) as partial:
                 partial.write_bytes(b"")
                 with contextlib.closing(sqlite3.connect(partial)) as database:
                     database.executescript(_SCHEMA)
-        return cls(folder)
+        with contextlib.closing(cls(folder)) as store:
+            # With a write-ahead log, a commit is still atomic and need not wait for the disk.
+            store._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            try:
+                yield store
+            finally:  # Back to one file, which can be read from a read-only folder.
+                with contextlib.suppress(sqlite3.OperationalError):
+                    store._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
 
     def close(self) -> None:
         self._db.close()

@@ -1,7 +1,6 @@
 """The driver of a study: asks a strategy, queues children, and tells it their rewards."""
 
 import collections
-import contextlib
 import dataclasses
 import logging
 import math
@@ -41,7 +40,7 @@ class Study:
         baselines = self._baselines(space)
         with (
             claim_folder(folder, STUDY_FILE),
-            contextlib.closing(Store.open_or_create(folder)) as store,
+            Store.for_driver(folder) as store,
         ):
             self._save_settings(store, folder, notes or {})
             with store.transaction():

@@ -119,6 +119,12 @@ def _train_child(task: Task, candidate: Candidate, seed: int, share: _Share | No
             os.environ["CUDA_VISIBLE_DEVICES"] = share.gpus[number % len(share.gpus)]
             os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
     collect_garbage_less_often()
+    logging.getLogger("tensorflow").addFilter(_is_not_about_retracing)
     started = time.perf_counter()
     outcome = task.train(candidate, seed)
     return dataclasses.replace(outcome, seconds=time.perf_counter() - started)
+
+
+def _is_not_about_retracing(record: logging.LogRecord) -> bool:
+    """TensorFlow warns of it, and each child has to be traced."""
+    return "triggered tf.function retracing" not in record.getMessage()

@@ -37,8 +37,7 @@ def make_batch(corpus: Corpus, rows: np.ndarray) -> Batch:
 
 def training_batches(corpus: Corpus, order: Order, start: int) -> tf.data.Dataset:
     """The endless batches that follow `start` steps."""
-    steps = tf.data.Dataset.counter(start)
-    return pipeline(lambda step: make_batch(corpus, order.rows(step)), steps, BATCH_SPEC)
+    return pipeline(lambda step: make_batch(corpus, order.rows(step)), start, BATCH_SPEC)
 
 
 def evaluation_batches(corpus: Corpus, batch_size: int) -> Iterator[Batch]:
@@ -48,9 +47,7 @@ def evaluation_batches(corpus: Corpus, batch_size: int) -> Iterator[Batch]:
         yield make_batch(corpus, by_length[start : start + batch_size])
 
 
-def pipeline(
-    batch_at: Callable[[int], Any], indices: tf.data.Dataset, spec: Any
-) -> tf.data.Dataset:
+def pipeline(batch_at: Callable[[int], Any], start: int, spec: Any) -> tf.data.Dataset:
     """Makes batches, named tuples of arrays like `spec`, ahead of the steps that need them."""
 
     @tf.autograph.experimental.do_not_convert
@@ -62,4 +59,5 @@ def pipeline(
     # Closing an iterator waits for the autotuner, whose naps double: up to 40 idle seconds a child.
     options = tf.data.Options()
     options.autotune.enabled = False
-    return indices.map(load).prefetch(2).with_options(options)
+    # Not `Dataset.counter`, whose graph is never freed.
+    return tf.data.Dataset.range(start, 2**62).map(load).prefetch(2).with_options(options)

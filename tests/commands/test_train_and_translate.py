@@ -140,10 +140,9 @@ def test_early_stopping_keeps_the_best_and_survives_a_resume(cli, model_dir, tin
         min(scores),
     )
     assert result["dev_bleu"] > 30, "the parent's weights, a few steps into a fresh schedule"
-    assert (
-        checkpoints.for_decoding(tmp_path, ModelFolder.open(tmp_path).settings.training)
-        == [tmp_path / "best" / f"translate.ckpt-{result['steps']}"]
-    )
+    assert checkpoints.for_decoding(tmp_path, ModelFolder.open(tmp_path).settings.training) == [
+        tmp_path / "best" / f"translate.ckpt-{result['steps']}"
+    ]
     again = cli("train", *flags)
     assert again.out == printed.out
     assert "saved; dev" not in again.err
