@@ -6,24 +6,25 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import against_peers, programs, scaling, searching
-from benchmarks.jobs import Bench, Figures
+from benchmarks import against_peers, scaling, searching
+from benchmarks.jobs import Bench, Figures, measure
 from nmt_nas.cli.app import Command, exit_status, print_json, run_command
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
 from nmt_nas.runtime import count_cores, processor_fact
 
-# Each part, and the folder that it needs. The parts that fork come before any that starts
-# TensorFlow in this process.
+_PROGRAMS = [sys.executable, "-m", "benchmarks.programs"]
+# Each part, and the folder that it needs. Only the last imports TensorFlow into this process,
+# whose children would inherit its settings and its peak memory.
 PARTS: dict[str, tuple[Callable[[Bench], Figures], str]] = {
     "training": (lambda bench: against_peers.training(bench, "multi30k"), "data_dir"),
     "training_iwslt15": (lambda bench: against_peers.training(bench, "iwslt15"), "iwslt_dir"),
     "cells": (against_peers.cells, "data_dir"),
     "greedy": (lambda bench: against_peers.decoding(bench, "multi30k", 0), "data_dir"),
     "beam_10": (lambda bench: against_peers.decoding(bench, "multi30k", 10), "data_dir"),
-    "programs": (programs.translation, "data_dir"),
-    "reading": (programs.reading, "squad_dir"),
+    "programs": (lambda bench: measure([*_PROGRAMS, "translation", bench.data_dir]), "data_dir"),
+    "reading": (lambda bench: measure([*_PROGRAMS, "reading", bench.squad_dir]), "squad_dir"),
     "transformer_training": (lambda b: against_peers.training(b, "transformer"), "data_dir"),
     "transformer_beam_5": (lambda b: against_peers.decoding(b, "transformer", 5), "data_dir"),
     "children": (searching.children, "data_dir"),

@@ -1,9 +1,11 @@
 """The step time and memory of random attention programs, each in a process of its own."""
 
 import itertools
+import json
 import multiprocessing
 import resource
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -12,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.against_peers import SHAPES
-from benchmarks.jobs import Bench, Figures
+from benchmarks.contenders.timing import RESULT_MARK
+from benchmarks.jobs import Figures
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.run import TranslationRun
@@ -81,9 +84,9 @@ def _draw(space: Space, count: int) -> list[str]:
     return [space.canonical(space.sample(np.random.default_rng(seed))) for seed in range(count)]
 
 
-def translation(bench: Bench) -> Figures:
+def translation(data_dir: str) -> Figures:
     shape = SHAPES["multi30k"]
-    data = load_training_data(DataFolder.open(Path(bench.data_dir)), Settings.from_values(shape))
+    data = load_training_data(DataFolder.open(Path(data_dir)), Settings.from_values(shape))
 
     def step(program: str) -> Figures:
         attention = "luong" if program == "luong" else "stack"
@@ -110,12 +113,17 @@ def _reader_step(data_dir: str, program: str, length: int) -> Figures:
     return _time_steps(ReadingRun(settings, data, devices).trainer, batch, 2)
 
 
-def reading(bench: Bench) -> Figures:
+def reading(data_dir: str) -> Figures:
     """Random programs at SQuAD's usual 144 tokens, and the paper's best at the limit of 400."""
     figures = _compare(
-        lambda program: _apart(_reader_step, bench.squad_dir, program, 144),
+        lambda program: _apart(_reader_step, data_dir, program, 144),
         "mul",
         _draw(ReadingSpace().build(), 5),
     )
-    at_limit = _apart(_reader_step, bench.squad_dir, "mul,conv,relu", 400)
+    at_limit = _apart(_reader_step, data_dir, "mul,conv,relu", 400)
     return {**figures, "mul,conv,relu at 400 tokens": at_limit}
+
+
+if __name__ == "__main__":
+    part = {"translation": translation, "reading": reading}[sys.argv[1]]
+    print(RESULT_MARK + json.dumps(part(sys.argv[2])))

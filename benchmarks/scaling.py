@@ -11,7 +11,6 @@ from benchmarks.jobs import OURS, Bench, Figures, as_flags, execute
 from nmt_nas.files import write_lines
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import read_lines
-from nmt_nas.training.checkpoints import list_checkpoints
 
 
 def _ratios(command: Callable[[int], Sequence[object]]) -> Figures:
@@ -40,7 +39,7 @@ def scaling(bench: Bench) -> Figures:
         prepare["vocab_prefix"] = data.path / "vocab"
         tutorial = {**SHAPES["multi30k"], **tutorial_data_flags(data)}
         tutorial |= {
-            "ckpt": list_checkpoints(scratch)[-1],
+            "ckpt": next(scratch.glob("*.index")).with_suffix(""),
             "inference_output_file": scratch / "out",
         }
         commands: dict[str, Callable[[int], Sequence[object]]] = {

@@ -20,6 +20,9 @@ from nmt_nas.training.devices import in_lanes
 from nmt_nas.training.gradients import Trainable
 from nmt_nas.training.trainer import perplexity
 
+# On a CPU, larger batches are no faster: their logits no longer fit in the cache.
+_CPU_SENTENCES, _CPU_HYPOTHESES = 128, 512
+
 
 class TranslationModel(Trainable, Decodable, Protocol):
     @property
@@ -42,10 +45,12 @@ class Inference:
         self.source, self.target = vocabularies
         self.first_seed = settings.training.random_seed << 32
         vector, seeds = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.int64)
-        self.decode_batch = tf.function(
-            functools.partial(decode, model, self.config, (self.target.sos_id, self.target.eos_id)),
-            input_signature=[BATCH_SPEC.source, vector, vector, seeds, tf.TensorSpec([], tf.bool)],
-            autograph=False,
+        signature = [BATCH_SPEC.source, vector, vector, seeds, tf.TensorSpec([], tf.bool)]
+        markers = (self.target.sos_id, self.target.eos_id)
+        self.decode_batch = decode_batch = functools.partial(decode, model, self.config, markers)
+        # Without the scores, greedy decoding needs no softmax.
+        self._ids = tf.function(
+            lambda *inputs: decode_batch(*inputs).ids, input_signature=signature, autograph=False
         )
         self._loss = tf.function(
             lambda batch: model.loss(batch), input_signature=[BATCH_SPEC], autograph=False
@@ -94,12 +99,15 @@ class Inference:
         def decode_rows(rows: np.ndarray) -> None:
             padded, lengths = source.padded(rows, self.source.eos_id), source.lengths[rows]
             seeds = self.first_seed + first_line + rows
-            decoded = self.decode_batch(padded, lengths, step_limits[rows], seeds, best_only)
-            for row, hypotheses in zip(rows, decoded.ids.numpy(), strict=True):
+            ids = self._ids(padded, lengths, step_limits[rows], seeds, best_only)
+            for row, hypotheses in zip(rows, ids.numpy(), strict=True):
                 results[row] = hypotheses[:, : step_limits[row]].tolist()
 
         # Longest first, so that the lanes end together. No lane is left without a batch.
-        size = min(config.infer_batch_size, math.ceil(len(by_length) / self._lanes)) or 1
+        size = min(config.infer_batch_size, math.ceil(len(by_length) / self._lanes))
+        if not tf.config.get_visible_devices("GPU"):
+            size = min(size, _CPU_SENTENCES, _CPU_HYPOTHESES // config.hypotheses)
+        size = max(size, 1)
         batches = (
             by_length[::-1][first : first + size] for first in range(0, len(by_length), size)
         )

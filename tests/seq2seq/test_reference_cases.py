@@ -134,7 +134,7 @@ def test_decodes(case, untraced):
             # The tutorial's limit is the whole batch's.
             limits = np.full_like(lengths, decoding.tgt_max_len_infer or 2 * lengths.max())
             decoded = inference.decode_batch(
-                batch.source, lengths, limits, lengths.astype(np.int64)
+                *map(tf.constant, (batch.source, lengths, limits, lengths.astype(np.int64)))
             )
             for row in decoded.ids.numpy().reshape(-1, decoded.ids.shape[2]).tolist():
                 ids.append(row[: row.index(2) + 1] if 2 in row else row)
