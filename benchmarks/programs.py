@@ -96,7 +96,7 @@ def translation(data_dir: str) -> Figures:
     return _compare(step, "luong", _draw(StackSpace(), 50))
 
 
-def _reader_step(data_dir: str, program: str, length: int) -> Figures:
+def _reader_step(data_dir: str, values: Values, length: int) -> Figures:
     """The paper's size, on 32 real questions. Their contexts are repeated or cut to `length`."""
     devices = Devices.open(DeviceConfig())
 
@@ -104,7 +104,7 @@ def _reader_step(data_dir: str, program: str, length: int) -> Figures:
     from squad.examples import ReadingData
     from squad.run import ReadingRun
 
-    settings = reader_config.Settings.from_values({"attention_program": program})
+    settings = reader_config.Settings.from_values(values)
     data = ReadingData.load(ReadingFolder.open(Path(data_dir)), settings.batches)
     batch = data.train.batch(np.random.default_rng(0).choice(len(data.train.lengths), 32))
     positions = np.arange(length) % batch.context_length[:, None]
@@ -114,13 +114,15 @@ def _reader_step(data_dir: str, program: str, length: int) -> Figures:
 
 
 def reading(data_dir: str) -> Figures:
-    """Random programs at SQuAD's usual 144 tokens, and the paper's best at the limit of 400."""
+    """Random programs at SQuAD's usual 144 tokens, in one part; the paper's best at 400."""
     figures = _compare(
-        lambda program: _apart(_reader_step, data_dir, program, 144),
+        lambda program: _apart(
+            _reader_step, data_dir, {"attention_program": program, "accumulation_steps": 1}, 144
+        ),
         "mul",
         _draw(ReadingSpace().build(), 5),
     )
-    at_limit = _apart(_reader_step, data_dir, "mul,conv,relu", 400)
+    at_limit = _apart(_reader_step, data_dir, {"attention_program": "mul,conv,relu"}, 400)
     return {**figures, "mul,conv,relu at 400 tokens": at_limit}
 
 

@@ -74,6 +74,7 @@ class ReadingRecipe(RecipeConfig):
     adam_epsilon: float = redefault(RecipeConfig, "adam_epsilon", 1e-7)
     l2_weight: float = redefault(RecipeConfig, "l2_weight", 3e-7)
     average_decay: float = redefault(RecipeConfig, "average_decay", 0.9999)
+    accumulation_steps: int = redefault(RecipeConfig, "accumulation_steps", 2)
     early_stopping_metric: str = redefault(
         RecipeConfig, "early_stopping_metric", "f1", ("f1", "exact_match")
     )
