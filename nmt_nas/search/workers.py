@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import math
 import os
 import queue
 import time
@@ -46,6 +47,7 @@ class Workers:
         self._client, self._task, self._share = client, task, share
         self._running: dict[distributed.Future, Run] = {}
         self._done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+        self._threads, self._counted_at = 0, -math.inf
 
     @property
     def busy(self) -> int:
@@ -53,7 +55,10 @@ class Workers:
 
     def capacity(self) -> int:
         """At least 1, so that a child is waiting when a cluster's first worker joins."""
-        return max(1, sum(self._client.nthreads().values()))
+        if time.monotonic() - self._counted_at > 1:  # Asking takes as long as queueing a child.
+            self._threads = sum(self._client.nthreads().values())
+            self._counted_at = time.monotonic()
+        return max(1, self._threads)
 
     def submit(self, run: Run) -> None:
         arguments = (self._task, run.candidate, run.seed, self._share)
