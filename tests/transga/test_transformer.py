@@ -136,6 +136,7 @@ def test_a_beams_caches_follow_their_hypotheses():
             assert float(decoded.scores[row, slot]) == pytest.approx(forced, abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_two_replicas_in_sixteen_bits_follow_one_in_float32(tiny_data, monkeypatch, precision):
     monkeypatch.setattr(products, "MIN_ROUNDED_WEIGHTS", 0)

@@ -55,7 +55,7 @@ class Controller(Layer):
         return tf.transpose(logits, [1, 0, 2])
 
     def sample(self, uniforms: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Choices [decisions] and their logits, from draws [decisions, options] in (0, 1)."""
+        """Choices [decisions, batch] and logits, from uniform draws [decisions, batch, options]."""
 
         def choose(last: Any, inputs: Any) -> Any:
             (state, _), token, _ = last
@@ -65,9 +65,10 @@ class Controller(Layer):
             return (state, logits), first_token + choice, choice
 
         inputs = (-tf.math.log(-tf.math.log(uniforms)), tf.constant(self.first_tokens))
-        zero = tf.zeros([1], tf.int32)
-        (_, logits), _, choices = tf.scan(choose, inputs, (self._start(1), zero, zero))
-        return choices[:, 0], logits[:, 0]
+        batch_size = uniforms.shape[1]
+        zero = tf.zeros([batch_size], tf.int32)
+        (_, logits), _, choices = tf.scan(choose, inputs, (self._start(batch_size), zero, zero))
+        return choices, logits
 
     def _start(self, batch_size: tf.Tensor) -> tuple[Any, tf.Tensor]:
         states = [list(cell.zero_state(batch_size)) for cell in self._cells]

@@ -13,6 +13,8 @@ from nmt_nas.search.strategies.ppo_update import PPOUpdate
 from nmt_nas.spaces.space import DecisionSpace
 from nmt_nas.training.devices import driver_strategy
 
+_BLOCK = 16  # Proposals that are sampled at once, in about the time of one.
+
 
 class PPOStrategy(Strategy):
     space: DecisionSpace
@@ -37,11 +39,10 @@ class PPOStrategy(Strategy):
         return self._average / (1 - self.config.controller_baseline_decay**self._num_rewards)
 
     def ask(self, proposal_id: int) -> Proposal:
-        shape = (self.controller.num_decisions, self.controller.most_options)
-        uniforms = np.random.default_rng([self.seed, proposal_id]).uniform(1e-20, 1 - 1e-7, shape)
-        choices, logits = (
-            t.numpy().tolist() for t in self._sample(tf.constant(uniforms, tf.float32))
-        )
+        block, index = divmod(proposal_id, _BLOCK)
+        if block not in self._drawn:
+            self._drawn = {block: self._draw(block)}
+        choices, logits = (array[:, index].tolist() for array in self._drawn[block])
         # The reward may come after several updates, and PPO needs the odds as they were now.
         logits = [
             row[: len(options)] for row, options in zip(logits, self.space.decisions, strict=True)
@@ -84,5 +85,13 @@ class PPOStrategy(Strategy):
             variable.assign(state.arrays[name])
         self._read_arrays()
 
+    def _draw(self, block: int) -> list[np.ndarray]:
+        shape = (self.controller.num_decisions, self.controller.most_options)
+        ids = range(block * _BLOCK, (block + 1) * _BLOCK)
+        draws = [np.random.default_rng([self.seed, n]).uniform(1e-20, 1 - 1e-7, shape) for n in ids]
+        return [t.numpy() for t in self._sample(tf.constant(np.stack(draws, 1), tf.float32))]
+
     def _read_arrays(self) -> None:
+        """Call it when the weights have changed."""
+        self._drawn: dict[int, list[np.ndarray]] = {}
         self._arrays = {name: value.numpy() for name, value in self._update.named_state.items()}
