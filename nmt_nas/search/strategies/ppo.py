@@ -19,6 +19,8 @@ _BLOCK = 16  # Proposals that are sampled at once, in about the time of one.
 class PPOStrategy(Strategy):
     space: DecisionSpace
     config: ControllerSearch
+    _arrays: dict[str, np.ndarray]
+    _drawn: dict[int, list[np.ndarray]]  # The latest block, while the weights stay as they are.
 
     def begin(self) -> None:
         space, config, seed, devices = self.space, self.config, self.seed, self.devices
@@ -93,5 +95,5 @@ class PPOStrategy(Strategy):
 
     def _read_arrays(self) -> None:
         """Call it when the weights have changed."""
-        self._drawn: dict[int, list[np.ndarray]] = {}
+        self._drawn = {}
         self._arrays = {name: value.numpy() for name, value in self._update.named_state.items()}
