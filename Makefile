@@ -7,9 +7,8 @@ INSTALLED := .venv/installed
 install: $(INSTALLED)
 
 # pip takes over ten minutes to resolve these libraries. Without bytecode, TensorFlow imports slowly.
-$(INSTALLED): setup.cfg pyproject.toml constraints.txt
-	@command -v $(PYTHON) >/dev/null || { echo "nmt-nas needs Python 3.11: make PYTHON=/path/to/python3.11"; exit 1; }
-	$(PYTHON) -m venv .venv
+$(INSTALLED): setup.cfg setup.py pyproject.toml constraints.txt
+	@sh scripts/make_venv.sh "$(PYTHON)"
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -1,4 +1,4 @@
-"""The step time and memory of random attention programs, each in a process of its own."""
+"""The step time and memory of random programs and genomes, each in a process of its own."""
 
 import itertools
 import json
@@ -21,13 +21,16 @@ from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import TrainingData, load_training_data
 from nmt_nas.settings import Values
-from nmt_nas.spaces.space import Space, StackSpace
+from nmt_nas.spaces.catalog import StackSpace
+from nmt_nas.spaces.space import Space
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
 from squad import config as reader_config
 from squad.reader import Batch
 from squad.search_task import ReadingSpace
+from transga.config import TransformerSettings
+from transga.space import GenomeSettings
 
 _BASELINE_EVERY = 10
 
@@ -45,13 +48,15 @@ def _time_steps(trainer: Any, batch: Any, count: int) -> Figures:
     seconds = statistics.median(report.seconds for report in reports)
     return {
         "seconds_a_step": seconds,
+        "parameters": trainer.parameters,
         "examples_a_second": len(batch[0]) / seconds,
         "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     }
 
 
 def _translation_step(data: TrainingData, values: Values) -> Figures:
-    run = TranslationRun(Settings.from_values(values), data, Devices.open(DeviceConfig()))
+    kind: type[Settings] = TransformerSettings if "genome" in values else Settings
+    run = TranslationRun(kind.from_values(values), data, Devices.open(DeviceConfig()))
     return _time_steps(run.trainer, next(iter(run.batches_from(0))), 3)
 
 
@@ -96,6 +101,21 @@ def translation(data_dir: str) -> Figures:
     return _compare(step, "luong", _draw(StackSpace(), 50))
 
 
+def genomes(data_dir: str) -> Figures:
+    """A step's time for each parameter: random genomes, which the peers cannot express."""
+    shape = SHAPES["transformer"]
+    settings = TransformerSettings.from_values(shape)
+    data = load_training_data(DataFolder.open(Path(data_dir)), settings)
+
+    def step(genome: str) -> Figures:
+        found = _apart(_translation_step, data, {**shape, "genome": genome})
+        return {**found, "seconds_a_step": found["seconds_a_step"] * 1e6 / found["parameters"]}
+
+    space = GenomeSettings(min_blocks=2, max_blocks=4, width_choices="512,1024").build()
+    figures = _compare(step, shape["genome"], _draw(space, 10))
+    return {"seconds_are_for": "a million parameters", **figures}
+
+
 def _reader_step(data_dir: str, values: Values, length: int) -> Figures:
     """The paper's size, on 32 real questions. Their contexts are repeated or cut to `length`."""
     devices = Devices.open(DeviceConfig())
@@ -127,5 +147,5 @@ def reading(data_dir: str) -> Figures:
 
 
 if __name__ == "__main__":
-    part = {"translation": translation, "reading": reading}[sys.argv[1]]
+    part = {"translation": translation, "reading": reading, "genomes": genomes}[sys.argv[1]]
     print(RESULT_MARK + json.dumps(part(sys.argv[2])))

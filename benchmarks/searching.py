@@ -15,16 +15,16 @@ import psutil
 
 from benchmarks.against_peers import tutorial_data_flags
 from benchmarks.jobs import OURS, Bench, Figures, as_flags, execute, with_ratios
+from nmt_nas.api import STUDIES
 from nmt_nas.cli.flags import Parser
-from nmt_nas.commands.search import COMMAND
 from nmt_nas.runtime import count_cores
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.study import Study
-from nmt_nas.search.task import Candidate, Outcome, Task
+from nmt_nas.search.task import Candidate, Job, Outcome, Task
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.search_task import TranslationTask
 from nmt_nas.seq2seq.sides import read_sides
-from nmt_nas.spaces.space import SpaceConfig
+from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.text.data_folder import DataFolder
 
 _PRESET = "--preset=multi30k_attention"
@@ -33,7 +33,7 @@ _NOT_THE_ORIGINALS = ("bridge", "input_feeding", "vocab_limit", "precision")
 
 
 def _child() -> dict[str, Any]:
-    return Parser(Settings.GROUPS, COMMAND.groups).parse([_PRESET]).values
+    return Parser(Settings.GROUPS, STUDIES.commands[0].groups).parse([_PRESET]).values
 
 
 def _rows(study_dir: str) -> list[dict[str, str]]:
@@ -78,8 +78,8 @@ def _original_children(bench: Bench, scratch: Path) -> Figures:
 class WeighedTask(TranslationTask):
     """Also reports the memory of the worker that ran it."""
 
-    def train(self, candidate: Candidate, seed: int) -> Outcome:
-        outcome = super().train(candidate, seed)
+    def train(self, job: Job) -> Outcome:
+        outcome = super().train(job)
         memory = {"megabytes": psutil.Process().memory_info().rss / 2**20}
         return dataclasses.replace(outcome, metrics={**outcome.metrics, **memory})
 
@@ -87,7 +87,7 @@ class WeighedTask(TranslationTask):
 def worker_memory(bench: Bench) -> Figures:
     """One worker, and children of ten steps: what a child leaves behind is its graphs."""
     child = Settings.from_values(_child(), {"num_train_steps": 10})
-    task = WeighedTask(Path(bench.data_dir), child, "perplexity")
+    task = WeighedTask.open(Path(bench.data_dir), child, "perplexity")
     task.metrics = ("perplexity", "megabytes")
     budget = RunConfig(max_children=200, workers=1)
     with tempfile.TemporaryDirectory() as scratch:
@@ -99,20 +99,18 @@ def worker_memory(bench: Bench) -> Figures:
 class MadeUpTask(Task):
     name, metrics = "made_up", ("perplexity",)
 
-    def settings(self) -> dict[str, Any]:
-        return {}
-
     def stock_candidate(self, flag: str) -> Candidate:
         return {flag: "lstm"}
 
-    def train(self, candidate: Candidate, seed: int) -> Outcome:
-        score = 5 + zlib.crc32(str(candidate).encode()) / 2**32
+    def train(self, job: Job) -> Outcome:
+        score = 5 + zlib.crc32(str(job.candidate).encode()) / 2**32
         return Outcome("complete", metrics={"perplexity": score})
 
 
 def driver(bench: Bench) -> Figures:
     """Wall time a child, with the queue, the store and PPO's updates, over 10,000 cells."""
-    study = Study(MadeUpTask(), SpaceConfig(space="tree"), ControllerSearch(), RunConfig(10_000), 1)
+    budget = RunConfig(max_children=10_000)
+    study = Study(MadeUpTask(), SpaceConfig(space="tree"), ControllerSearch(), budget, 1)
     with tempfile.TemporaryDirectory(dir=bench.work_dir) as scratch:
         study.run(Path(scratch))
         ends = [datetime.datetime.fromisoformat(row["finished"]) for row in _rows(scratch)]

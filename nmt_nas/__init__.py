@@ -3,7 +3,12 @@
 import os
 import warnings
 
+from nmt_nas.support import obstacle
+
 __version__ = "0.1.0"
+
+if obstacle():
+    raise SystemExit(obstacle())
 
 # TensorFlow reads these once, when it is first imported.
 os.environ.setdefault("NO_GCE_CHECK", "true")  # No probe for cloud credentials.

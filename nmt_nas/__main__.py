@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Sequence
 
+from nmt_nas.api import STUDIES
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import describe, evaluate, export, prepare, search, train, translate
+from nmt_nas.commands import describe, evaluate, export, prepare, train, translate
 from nmt_nas.seq2seq.config import Settings
 
 COMMANDS = [
     prepare.COMMAND,
-    search.COMMAND,
+    *STUDIES.commands,
     *(module.command(Settings) for module in (train, translate, evaluate)),
     describe.COMMAND,
     export.command(Settings),

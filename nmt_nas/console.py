@@ -25,8 +25,8 @@ def show_logs() -> None:
 
 @contextlib.contextmanager
 def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[int, str], None]]:
-    """Gives a function of (units done, status). It draws only on a terminal."""
-    console = Console(stderr=True)
+    """Gives a function of (units done, status). It draws only on a command's terminal."""
+    console, is_command = Console(stderr=True), bool(logging.getLogger("nmt_nas").handlers)
     bar = progress.Progress(
         title,
         progress.BarColumn(bar_width=16),
@@ -38,7 +38,7 @@ def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[in
         refresh_per_second=2,
         redirect_stdout=False,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not (is_command and console.is_terminal),
     )
     with bar:
         task = bar.add_task("", total=total, completed=done)

@@ -14,10 +14,10 @@ class DivergedError(RunError):
 
     def __init__(self, step: int, symptom: str) -> None:
         super().__init__(step, symptom)
-        self.step, self._symptom = step, symptom
+        self.step, self._symptom, self.outlook = step, symptom, ""
 
     def __str__(self) -> str:
         return (
             f"Training diverged at step {self.step}: {self._symptom}. Try a lower --learning_rate "
-            "or --max_gradient_norm, or some --warmup_steps."
-        )
+            f"or --max_gradient_norm, or some --warmup_steps. {self.outlook}"
+        ).strip()

@@ -1,16 +1,21 @@
 """Atomic writes, versioned JSON, and folders that belong to one run."""
 
 import contextlib
+import csv
 import fcntl
 import filecmp
 import hashlib
+import io
 import json
 import os
+import shutil
 import sys
-import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from nmt_nas.errors import InputError
 
@@ -25,6 +30,8 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.partial")
     try:
         yield partial
+        with partial.open("rb") as file:  # Or a power cut could leave the new name on no content.
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -35,19 +42,42 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         file.writelines(f"{line}\n" for line in lines)
 
 
+def csv_line(cells: Iterable[object]) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+
+    def as_text(cell: object) -> object:
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+        return f"'{cell}" if is_formula else cell
+
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
+def read_arrays(source: Path | BinaryIO, name: object = "") -> Any:
+    """The array of a .npy file, or the dictionary of a .npz. Pickled objects are refused."""
+    try:
+        found = np.load(source, allow_pickle=False)
+        return found if isinstance(found, np.ndarray) else dict(found)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{name or source} is damaged: {error}") from None
+
+
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
     document = {"format_version": version, **content}
     write_lines(path, [json.dumps(document, indent=2, ensure_ascii=False)])
 
 
-def read_json(path: Path, version: int) -> dict[str, Any]:
-    """Reads what `write_json` wrote with `version` or an earlier one."""
+def read_json(path: Path, version: int, *keys: str) -> dict[str, Any]:
+    """Reads what `write_json` wrote with `version` or an earlier one, and with these keys."""
     try:
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
         found = int(content["format_version"])
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or nmt-nas did not write it: {error}") from None
     check_version(path, found, version)
+    if missing := set(keys) - content.keys():
+        raise InputError(f"{path} is damaged: it lacks {missing.pop()!r}.")
     return content
 
 
@@ -69,29 +99,47 @@ def claim_folder(folder: Path, marker: str | None) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"Another run is using {folder}.") from None
-        others = (path for path in folder.iterdir() if not path.name.startswith("."))
-        if marker and not (folder / marker).exists() and any(others):
-            raise InputError(f"{folder} holds other files and no {marker}. Choose a new folder.")
+        if marker:
+            _check_is_ours(folder, marker)
         yield
     finally:
         os.close(descriptor)
 
 
+def _check_is_ours(folder: Path, marker: str) -> None:
+    others = (path for path in folder.iterdir() if not path.name.startswith("."))
+    if not (folder / marker).exists() and any(others):
+        raise InputError(f"{folder} holds other files and no {marker}. Choose a new folder.")
+
+
 @contextlib.contextmanager
 def new_data_folder(folder: Path, marker: str) -> Iterator[Path]:
-    """Gives a scratch folder whose files then move into `folder`, `marker` last.
+    """Gives a scratch folder, in which to write `marker` last. Its files then move into `folder`.
 
     A finished folder is never changed: the block must then have made the same files.
     """
-    with claim_folder(folder, marker), tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
-        scratch = Path(name)
-        yield scratch
-        names = sorted(path.name for path in scratch.iterdir() if path.name != marker)
-        if not (folder / marker).exists():
-            for name in (*names, marker):
+    scratch = folder / ".partial"
+
+    def made() -> list[str]:
+        return sorted(path.name for path in scratch.iterdir() if path.name != marker)
+
+    def move_in() -> None:
+        if (scratch / marker).exists() and not (folder / marker).exists():
+            for name in (*made(), marker):
                 (scratch / name).replace(folder / name)
-        elif filecmp.cmpfiles(scratch, folder, names, shallow=False)[0] != names:
-            raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
+
+    with claim_folder(folder, None):
+        move_in()  # A killed run may have got half way through this.
+        _check_is_ours(folder, marker)
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            yield scratch
+            move_in()
+            if filecmp.cmpfiles(scratch, folder, made(), shallow=False)[0] != made():
+                raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
+        finally:
+            shutil.rmtree(scratch)
 
 
 def digest_of(paths: Iterable[Path]) -> str:
@@ -103,14 +151,16 @@ def digest_of(paths: Iterable[Path]) -> str:
 
 
 @contextlib.contextmanager
-def output_stream(output_file: str, *input_files: str) -> Iterator[BinaryIO]:
+def output_stream(output_file: str, input_file: str, model_dir: str) -> Iterator[BinaryIO]:
     """Standard output, or a file that appears only if the block succeeds."""
     if not output_file:
         yield sys.stdout.buffer
         return
     path = Path(output_file).expanduser()
-    if path.resolve() in (Path(name).expanduser().resolve() for name in input_files if name):
+    if input_file and path.is_file() and path.resolve() == Path(input_file).expanduser().resolve():
         raise InputError("--output_file would overwrite --input_file.")
+    if path.is_file() and path.resolve().is_relative_to(Path(model_dir).expanduser().resolve()):
+        raise InputError("--output_file would overwrite a file of --model_dir.")
     if not path.parent.is_dir():
         raise InputError(f"--output_file: there is no folder {path.parent}.")
     with replacing(path) as partial, partial.open("wb") as file:

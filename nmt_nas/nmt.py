@@ -1,5 +1,6 @@
 """`python -m nmt_nas.nmt`: the binary of tensorflow/nmt, with its flags, files and logs."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -35,7 +36,8 @@ COMMAND = Command(
 def main(arguments: Sequence[str] | None = None) -> int:
     given = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     return exit_status(
-        lambda: run_command("python -m", COMMAND, respell_arguments(given), COMMANDS)
+        lambda: run_command("python -m", COMMAND, respell_arguments(given), COMMANDS),
+        shlex.join(["python", "-m", "nmt_nas.nmt", *given]),
     )
 
 

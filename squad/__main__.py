@@ -4,10 +4,13 @@ import sys
 from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
-from squad.commands import describe, evaluate, export, predict, prepare, search, train
+from squad.api import STUDIES
+from squad.commands import describe, evaluate, export, predict, prepare, train
 
 COMMANDS = [
-    module.COMMAND for module in (prepare, search, train, predict, evaluate, describe, export)
+    prepare.COMMAND,
+    *STUDIES.commands,
+    *(module.COMMAND for module in (train, predict, evaluate, describe, export)),
 ]
 
 

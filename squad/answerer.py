@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import tensorflow as tf
 
+from nmt_nas.search.task import AttentionMap
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import count_lanes, in_lanes
 from squad.config import MAX_CONTEXT, MAX_QUESTION, Settings
@@ -18,6 +19,7 @@ from squad.spans import best_spans, read_in_windows
 from squad.tokens import Tokenizer, Tokens
 
 _CHARACTERS_A_QUESTION = 4000  # Batches of longer contexts have fewer questions.
+_MAP_TOKENS = 20
 
 
 class Prediction(NamedTuple):
@@ -66,6 +68,17 @@ class Answerer:
         in_lanes(run, self._batches(questions), self._lanes)
         return {question.id: found[question.id] for question in questions}
 
+    def attention_map(self, question: Question) -> AttentionMap:
+        """For the context's tokens around the first answer."""
+        texts = (question.context, question.text)
+        context, asked = tokenized = [self.tokenizer(tf.constant([text])) for text in texts]
+        weights = self.reader.alignments(_as_text(context), _as_text(asked))[0].numpy()
+        queries, keys = map(_spellings, texts, tokenized)
+        offset = len(question.context[: max(0, question.answers[0].start)].encode())
+        first = max(0, int((context.ends.values.numpy() <= offset).sum()) - _MAP_TOKENS // 2)
+        queries, keys = queries[first : first + _MAP_TOKENS], keys[: 2 * _MAP_TOKENS]
+        return AttentionMap.of(queries, keys, weights[first : first + len(queries), : len(keys)])
+
     def _batches(self, questions: Sequence[Question]) -> Iterator[Sequence[Question]]:
         ordered, first = sorted(questions, key=lambda question: -len(question.context)), 0
         most = self.settings.decoding.infer_batch_size
@@ -107,6 +120,11 @@ class Answerer:
         score = tf.where(end > start, score, 0.0)
         found = Prediction(answer, before, before + _characters(answer), score)
         return {name: values[:count] for name, values in found._asdict().items()}
+
+
+def _spellings(text: str, tokens: Tokens) -> list[str]:
+    spans = zip(tokens.starts.values.numpy(), tokens.ends.values.numpy(), strict=True)
+    return [text.encode()[start:end].decode() for start, end in spans]
 
 
 def _characters(texts: tf.Tensor) -> tf.Tensor:

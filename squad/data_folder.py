@@ -33,11 +33,18 @@ class DataFolder:
         """A digest of what a search reads. The dev file is no part of it."""
         return digest_of(self.path / name for name in ("train.json", *glove.FILES))
 
+    def test_fingerprint(self) -> str:
+        """SQuAD has no public test set, so final scores come from the dev file."""
+        return digest_of([self.path / "dev.json"])
+
+    def dev_questions(self) -> list[Question]:
+        return read_questions(self.path / "dev.json")
+
     def split(self, holdout_share: float) -> tuple[list[Question], list[Question]]:
         """The questions to train on, and those to score: held-out articles, or the dev file."""
         questions = read_questions(self.path / "train.json")
         if not holdout_share:
-            return questions, read_questions(self.path / "dev.json")
+            return questions, self.dev_questions()
         articles = questions[-1].article + 1
         if articles < 2:
             raise InputError("--holdout_share needs a training file of at least two articles.")

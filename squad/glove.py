@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import replacing, write_lines
+from nmt_nas.files import read_arrays, replacing, write_lines
 from nmt_nas.text.vectors import vector_lines
 
 FILES = _WORDS, _VECTORS = ("words.json", "vectors.npy")
@@ -41,9 +41,9 @@ class Glove:
     def read(cls, folder: Path) -> Self:
         try:
             words = json.loads((folder / _WORDS).read_text(encoding="utf-8"))
-            return cls(words, np.load(folder / _VECTORS, allow_pickle=False))
-        except (ValueError, EOFError) as error:
-            raise InputError(f"The word vectors in {folder} are damaged: {error}") from None
+        except ValueError as error:
+            raise InputError(f"{folder / _WORDS} is damaged: {error}") from None
+        return cls(words, read_arrays(folder / _VECTORS))
 
     def write(self, folder: Path) -> None:
         write_lines(folder / _WORDS, [json.dumps(self.words)])

@@ -85,14 +85,7 @@ class Reader(Layer):
         dropout = Dropout(config.dropout, seed)
         c, layout, context_features = self._encode(context, question, dropout)
         q, _, _ = self._encode(question, context, dropout)
-
-        # The context position is the query; the question's positions are the keys. The scale
-        # makes `mul` the usual scaled dot product.
-        queries, keys = (tf.reshape(rows, [layout.batch_size, -1, width]) for rows in (c, q))
-        scale = width**-0.25
-        scores = self.scorer(keys * scale, question.lengths, queries * scale, context.lengths)
-        a = tf.matmul(align(scores, question.is_real[:, None] > 0), keys)
-        a = tf.reshape(a, [-1, width])
+        a = tf.reshape(tf.matmul(*self._attend(c, context, q, question)), [-1, width])
 
         rows = self._join(
             tf.concat([dropout(tf.concat([c, a, mul(c, a)], 1)), *context_features], 1)
@@ -116,6 +109,22 @@ class Reader(Layer):
         size = tf.size(batch.context_length)
         words = tf.reduce_sum(batch.context_length + batch.question_length)
         return Loss(tf.reduce_sum(entropies), size, 2 * size, words)
+
+    def alignments(self, context: Text, question: Text) -> tf.Tensor:
+        """The attention weights [batch, context, question]."""
+        c, _, _ = self._encode(context, question, Dropout())
+        q, _, _ = self._encode(question, context, Dropout())
+        return self._attend(c, context, q, question)[0]
+
+    def _attend(
+        self, c: tf.Tensor, context: Text, q: tf.Tensor, question: Text
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The weights and the keys. A context position is a query, and the question's are keys."""
+        width = self.config.num_units
+        queries, keys = (tf.reshape(rows, [tf.size(context.lengths), -1, width]) for rows in (c, q))
+        scale = width**-0.25  # Makes `mul` the usual scaled dot product.
+        scores = self.scorer(keys * scale, question.lengths, queries * scale, context.lengths)
+        return align(scores, question.is_real[:, None] > 0), keys
 
     def _encode(
         self, text: Text, other: Text, dropout: Dropout

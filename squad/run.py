@@ -1,20 +1,17 @@
 """A reader joined to its data and its trainer: what `train` and a search's children both run."""
 
-import contextlib
 import logging
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
-from nmt_nas.errors import InputError
-from nmt_nas.files import claim_folder
+from nmt_nas.search.task import AttentionMap
 from nmt_nas.text.batches import pipeline
 from nmt_nas.text.order import SortedOrder
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import Devices
-from nmt_nas.training.session import PlainSession
+from nmt_nas.training.session import PlainSession, Trained, check_same_data, claim
 from nmt_nas.training.trainer import Trainer
 from squad.answerer import Answerer
 from squad.config import Settings
@@ -25,6 +22,7 @@ from squad.reader import BATCH_SPEC, Reader
 from squad.scoring import score
 
 _log = logging.getLogger(__name__)
+_MAP_CHOICES = 100
 
 
 class ReadingRun:
@@ -49,27 +47,29 @@ class ReadingRun:
         scores = score(self._data.scored, {name: best.answer for name, best in found.items()})
         return {name: scores[name] for name in names}
 
+    def attention_map(self) -> AttentionMap:
+        shortest = min(self._data.scored[:_MAP_CHOICES], key=lambda asked: len(asked.context))
+        with self.trainer.averaged():
+            return self._answerer.attention_map(shortest)
 
-def train(data: DataFolder, out_dir: Path, settings: Settings, devices: Devices) -> dict[str, Any]:
-    """Trains or resumes, and returns the scores on the dev file or the held-out articles."""
-    with claim_folder(out_dir, SETTINGS_FILE) if devices.is_chief else contextlib.nullcontext():
+
+def train(data: DataFolder, out_dir: Path, settings: Settings, devices: Devices) -> Trained:
+    """Trains or resumes. Its scores are on the dev file or the held-out articles."""
+    with claim(out_dir, SETTINGS_FILE, devices):
         folder = ModelFolder(out_dir, settings, data.fingerprint())
         if saved := checkpoints.list_checkpoints(out_dir):
             before = ModelFolder.open(out_dir)
-            if before.data_fingerprint != folder.data_fingerprint:
-                raise InputError(f"{out_dir} was trained on other data. Choose a new --out_dir.")
+            check_same_data(out_dir, before.data_fingerprint, folder.data_fingerprint)
             settings.check_replaces(before.settings, out_dir, keeps_optimizer=True)
         reading = ReadingData.load(data, settings.batches)
         run = ReadingRun(settings, reading, devices)
         session = PlainSession(run.trainer, out_dir, run.dev_scores)
         if saved:
-            session.restore(saved[-1], checkpoints.read(saved[-1]))
+            session.resume(saved)
         if devices.is_chief:
             folder.write_settings()
             reading.glove.write(out_dir)
         parameters, examples = run.trainer.parameters, len(reading.train.lengths)
         _log.info("%s parameters, %s questions.", f"{parameters:,}", f"{examples:,}")
         session.run(run.batches_from)
-    split = "holdout" if settings.batches.holdout_share else "dev"
-    scores = {f"{split}_{name}": value for name, value in session.scores.items()}
-    return {"steps": run.trainer.step, "parameters": parameters, **scores}
+    return session.result()

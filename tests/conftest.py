@@ -19,7 +19,7 @@ import tensorflow as tf
 from nmt_nas.__main__ import main
 from nmt_nas.nmt import main as tutorial_main
 from nmt_nas.runtime import collect_garbage_less_often
-from nmt_nas.search import study
+from nmt_nas.search import workers as work_queue
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.preparation import PrepareConfig, prepare
@@ -46,7 +46,7 @@ def real_data():
 def tiny_data(tmp_path_factory):
     """A data folder of the reference cases' invented corpus."""
     folder, corpus = tmp_path_factory.mktemp("data"), CASES / "corpus"
-    prefixes = PrepareConfig(str(corpus / "train"), str(corpus / "dev"))
+    prefixes = PrepareConfig(str(corpus / "train"), str(corpus / "dev"), str(corpus / "dev"))
     prepare(folder, TextConfig("src", "tgt", tokenized=True), prefixes)
     return DataFolder.open(folder)
 
@@ -75,7 +75,7 @@ def nmt(cli):
 def in_process(monkeypatch):
     """Trains a study's children here, since a Dask worker takes long to start and to trace."""
     workers = ShuffledWorkers()
-    monkeypatch.setattr(study, "start_workers", workers.start)
+    monkeypatch.setattr(work_queue, "start_workers", workers.start)
     return workers
 
 

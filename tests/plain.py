@@ -42,11 +42,16 @@ def program_scores(text, keys, queries, matrices, depthwise=None):
     stack = list(np.broadcast_arrays(keys[:, None], queries[:, :, None]))
     history = list(stack)
     for position, op in enumerate(text.split(",")):
-        if op.startswith("copy") and int(op[4:]) < len(history):
+        if op == "end":
+            break
+        if op == "reduce":
+            stack.append(stack.pop().sum(-1, keepdims=True))
+        elif op.startswith("copy") and int(op[4:]) < len(history):
             stack.append(history[-1 - int(op[4:])])
         elif op in ("add", "mul") and len(stack) > 1:
             stack.append(FUNCTIONS[op](stack.pop(), stack.pop()))
         elif op in ("linear", "conv"):
+            stack.append(stack.pop() * np.ones(keys.shape[-1]))  # Repeats a scalar.
             if op == "conv" and position in depthwise:
                 padded = np.pad(stack.pop(), [(0, 0), (0, 0), (1, 1), (0, 0)])
                 shifted = (padded[:, :, tap : tap + keys.shape[1]] for tap in range(3))

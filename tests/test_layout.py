@@ -7,12 +7,12 @@ import pytest
 from tests.paths import ROOT
 
 PACKAGE = ROOT / "nmt_nas"
-BASE = {"console", "errors", "files", "runtime", "settings"}
+BASE = {"console", "errors", "files", "plugins", "runtime", "settings"}
 MAY_IMPORT = {
     "commands": {"seq2seq", "search", "training", "text", "spaces", "cli"},
     "tutorial": {"seq2seq", "training", "text"},
     "seq2seq": {"search", "training", "layers", "text", "spaces"},
-    "search": {"training", "layers", "spaces"},
+    "search": {"training", "layers", "text", "spaces"},
     "training": {"layers"},
     "layers": {"spaces"},
     "text": set(),

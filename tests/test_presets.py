@@ -8,7 +8,7 @@ from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import load_training_data
-from nmt_nas.spaces.space import SpaceConfig
+from nmt_nas.spaces.catalog import SpaceConfig
 
 GROUPS = [group for command in COMMANDS for group in command.groups]
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import os
 import random
 import zlib
 
@@ -16,18 +15,13 @@ class MadeUpTask(Task):
     trouble: str = ""  # What happens to the programs that contain `when`.
     when: str = "relu"
 
-    def settings(self):
-        return {}
-
     def stock_candidate(self, flag):
         return {"attention": "luong"}
 
-    def train(self, candidate, seed):
-        (text,) = candidate.values()
+    def train(self, job):
+        (text,) = job.candidate.values()
         perplexity = 5 + zlib.crc32(text.encode()) % 1000 / 100
         if self.trouble and self.when in text:
-            if self.trouble == "dies":
-                os._exit(1)
             if self.trouble == "fails":
                 return Outcome("failed", cause="out of memory")
             perplexity = math.nan
@@ -40,8 +34,8 @@ class ShuffledWorkers:
         self.trained, self.told, self.running = [], [], []
 
     @contextlib.contextmanager
-    def start(self, task, budget):
-        self.task, self.running, self.random = task, [], random.Random(0)
+    def start(self, config):
+        self.running, self.random = [], random.Random(0)
         yield self
 
     @property
@@ -51,13 +45,13 @@ class ShuffledWorkers:
     def capacity(self):
         return self.size
 
-    def submit(self, run):
-        self.running.append(run)
+    def submit(self, ticket, work):
+        self.running.append((ticket, work))
 
     def next_result(self, timeout):
         self.results_left -= 1
         if self.results_left < 0:
             raise KeyboardInterrupt
-        run = self.running.pop(self.random.randrange(self.busy))
-        self.trained.append(run.architecture)
-        return run, self.task.train(run.candidate, run.seed)
+        ticket, work = self.running.pop(self.random.randrange(self.busy))
+        self.trained.append(getattr(ticket, "architecture", ticket))
+        return ticket, work()

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
 from nmt_nas.commands import evaluate, export, train, translate
-from nmt_nas.commands.search import Search
 from transga import describe
+from transga.api import STUDIES
 from transga.config import TransformerSettings
-from transga.genetic import GeneticSearch
-from transga.search_task import TransformerTask
-from transga.space import GenomeSettings
 
-_SEARCH = Search(TransformerTask, TransformerSettings, GenomeSettings, GeneticSearch)
 COMMANDS = [
-    _SEARCH.command("Evolve a Transformer, or resume a study."),
+    *STUDIES.commands,
     *(module.command(TransformerSettings) for module in (train, translate, evaluate)),
     describe.COMMAND,
     export.command(TransformerSettings),

@@ -36,6 +36,7 @@ class TransformerConfig(Config):
     # What the code that it shares with the tutorial's model asks of it.
     language_model: ClassVar[bool] = False
     embed_prefix: ClassVar[str] = ""
+    attends: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,6 +87,10 @@ class TransformerDecoding(DecodeConfig):
     beam_width: int = redefault(DecodeConfig, "beam_width", 5)
     length_penalty_weight: float = redefault(DecodeConfig, "length_penalty_weight", 1.0)
     average_checkpoints: int = setting(1, "Use the mean of the newest n.", at_least=1)
+
+    @property
+    def checkpoints_to_average(self) -> int:
+        return self.average_checkpoints
 
 
 @dataclasses.dataclass(frozen=True)

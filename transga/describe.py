@@ -4,6 +4,7 @@ import dataclasses
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.commands.picture import PictureFlags, draw_if_asked
 from nmt_nas.settings import Config, redefault, setting
 from transga.config import BASELINE, TransformerConfig
 from transga.genome import Genome
@@ -20,6 +21,7 @@ class Flags(Config):
 def run(given: Given, parser: Parser) -> None:
     flags, model = Flags.from_values(given.values), TransformerConfig.from_values(given.values)
     genome, size = Genome.parse(model.genome), min(flags.vocab_size, model.vocab_limit or 2**63)
+    draw_if_asked(given.values, genome.diagram())
     print_json(
         {
             "architecture": str(genome),
@@ -33,5 +35,5 @@ def run(given: Given, parser: Parser) -> None:
 
 
 COMMAND = Command(
-    "describe", "Show a genome's layers and size.", run, (Flags,), (TransformerConfig,)
+    "describe", "Show a genome's layers and size.", run, (Flags, PictureFlags), (TransformerConfig,)
 )

@@ -1,33 +1,40 @@
 """Paper 2's genetic algorithm. Where the paper is silent it follows CNN-GA (Sun et al. 2020)."""
 
+import collections
 import dataclasses
-import logging
 import math
-import statistics
 from typing import NamedTuple
 
 import numpy as np
 
+from nmt_nas import plugins
+from nmt_nas.errors import InputError
 from nmt_nas.search.config import SearchConfig
 from nmt_nas.search.strategies.base import Pause, Proposal, Strategy, StrategyState
 from nmt_nas.settings import redefault, setting
+from nmt_nas.spaces.space import listed, pick
 from transga.genome import Genome
-from transga.space import GenomeSpace, pick
+from transga.space import GenomeSpace
 
-_log = logging.getLogger(__name__)
+# The others need a fixed list of decisions, which a genome of any length lacks.
+_STRATEGIES = collections.ChainMap(plugins.STRATEGIES, dict.fromkeys(("ga", "random", "evolution")))
 
 
 @dataclasses.dataclass(frozen=True)
 class GeneticSearch(SearchConfig):
     """Search"""
 
-    strategy: str = redefault(SearchConfig, "strategy", "ga", ("ga", "random"))
+    strategy: str = redefault(SearchConfig, "strategy", "ga", _STRATEGIES)
     reward_metric: str = redefault(SearchConfig, "reward_metric", "bleu")
     reward_scale: float = redefault(SearchConfig, "reward_scale", 30.0)
-    population_size: int = setting(10, "Genomes in a generation.", at_least=2, at_most=10_000)
     generations: int = setting(5, "Rounds of offspring after the first population.", at_least=0)
     crossover_rate: float = setting(0.6, "Odds that two parents cross.", at_least=0, at_most=1)
     mutation_rate: float = setting(0.2, "Odds that a side mutates.", at_least=0, at_most=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.strategy == "ga" and len(listed(self.start_from)) > self.population_size:
+            raise InputError("--start_from names more genomes than --population_size.")
 
     def strategy_class(self) -> type[Strategy]:
         if self.strategy == "ga":
@@ -58,7 +65,7 @@ class GeneticStrategy(Strategy):
         if generation > self.generation:
             return Pause.WAIT
         if not generation:
-            genome = self.space.sample(np.random.default_rng([self.seed, proposal_id]))
+            genome = self.space.sample(self.random(proposal_id))
             return Proposal(proposal_id, genome, {"generation": 0})
         # Siblings draw the same numbers, and each takes its own of the two children.
         random = np.random.default_rng([self.seed, generation, index // 2, 1])
@@ -66,19 +73,19 @@ class GeneticStrategy(Strategy):
         child = self._breed(parents, random)[index % 2]
         return Proposal(proposal_id, str(child), {"generation": generation, "parents": parents})
 
+    def adopt(self, proposal_id: int, architecture: str) -> Proposal:
+        return Proposal(proposal_id, architecture, {"generation": 0})
+
     def tell(self, proposal: Proposal, reward: float | None) -> None:
         self._scored[proposal.id] = Member(proposal.architecture, math.sqrt(reward or 0))
         if len(self._scored) < self.config.population_size:
             return
         offspring = [self._scored[number] for number in sorted(self._scored)]
         self.population = self._survivors(self.population + offspring)
-        fitness = [member.fitness for member in self.population]
-        _log.info(
-            "Generation %d: best %s %.2f, median %.2f.",
-            *(self.generation, self.config.reward_metric),
-            *(self.config.score(f**2) for f in (max(fitness), statistics.median(fitness))),
-        )
         self.generation, self._scored = self.generation + 1, {}
+
+    def generation_rewards(self) -> list[float]:
+        return [] if self._scored else [member.fitness**2 for member in self.population]
 
     def state(self) -> StrategyState:
         scored = list(self._scored.items())

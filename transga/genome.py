@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from nmt_nas.errors import InputError
+from nmt_nas.spaces.diagram import Box, Diagram
 from nmt_nas.spaces.words import split_words, unexpected
 
 SELF, MASKED, CROSS, FFN = "MHA", "masked MHA", "cross MHA", "FFN"
@@ -92,6 +93,17 @@ class Genome:
         encoder, decoder = (" | ".join(map(_spell, blocks)) for blocks in self.sides)
         return f"encoder: {encoder}; decoder: {decoder}"
 
+    def diagram(self) -> Diagram:
+        """Each decoder block with a cross MHA also reads the top of the encoder."""
+        boxes: list[Box] = []
+        for column, (source, blocks) in enumerate(zip(_INPUTS, self.sides, strict=True)):
+            boxes.append(Box(source, (), 1.5 * column, 0))
+            for row, block in enumerate(blocks, start=1):
+                label = "\n".join(f"{kind} ({gene})" for kind, gene in block.layers[::-1])
+                encoded = (len(self.encoder),) * (CROSS in KINDS[block.kind])
+                boxes.append(Box(label, (len(boxes) - 1, *encoded), 1.5 * column, row))
+        return boxes
+
     def drawing(self) -> list[str]:
         """Lines of text: the two stacks side by side, read from the top down."""
         columns = [_draw(title, side) for title, side in zip(_TITLES, self.sides, strict=True)]
@@ -100,7 +112,7 @@ class Genome:
         return [f"{a:{_BOX + 8}}{b}".rstrip() for a, b in zip(left, right, strict=True)]
 
 
-_TITLES, _BOX = ("encoder", "decoder"), 24
+_TITLES, _INPUTS, _BOX = ("encoder", "decoder"), ("source", "target"), 24
 
 
 def _spell(block: Block) -> str:

@@ -3,16 +3,15 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import setting
-from nmt_nas.spaces.space import Space, SpaceSettings
+from nmt_nas.spaces.diagram import Diagram
+from nmt_nas.spaces.space import Option, Space, SpaceSettings, pick
 from transga.genome import FFN, KINDS, MAX_BLOCKS, MAX_GENE, SIDES, Block, Blocks, Genome
 
-Option = TypeVar("Option")
 _DRAWS, _WALK = 200, 40
 
 
@@ -24,7 +23,6 @@ class GenomeSettings(SpaceSettings):
     max_blocks: int = setting(8, "Most blocks a side.", at_most=MAX_BLOCKS)
     head_choices: str = setting("2,4", "Heads that an attention layer may have.")
     width_choices: str = setting("512,1024", "Inner widths that a feed-forward layer may have.")
-    max_parameters: int = setting(0, "Propose no larger model; 0 sets no limit.", at_least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,6 +70,15 @@ class GenomeSpace(Space):
 
     def formula(self, architecture: str) -> str:
         return Genome.parse(architecture).formula()
+
+    def diagram(self, architecture: str) -> Diagram:
+        return Genome.parse(architecture).diagram()
+
+    def contains(self, architecture: str) -> bool:
+        return self.allows(Genome.parse(architecture))
+
+    def edit(self, architecture: str, random: np.random.Generator) -> str:
+        return str(self.mutate(Genome.parse(architecture), int(random.integers(2)), random))
 
     def allows(self, genome: Genome) -> bool:
         limits = self.settings
@@ -140,10 +147,6 @@ class GenomeSpace(Space):
             genome = Genome((encoder,) * count, (decoder,) * (count - 1) + (last,))
             if genome.reads_source:
                 yield genome
-
-
-def pick(options: Sequence[Option], random: np.random.Generator) -> Option:
-    return options[random.integers(len(options))]
 
 
 def _shuffled(options: Sequence[Option], random: np.random.Generator) -> list[Option]:

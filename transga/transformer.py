@@ -91,6 +91,12 @@ class Transformer(Layer):
         logits = tf.matmul(rows, self.read("embedding"), transpose_b=True)
         return tf.reshape(logits, [*tf.unstack(tf.shape(batch.target_input)), -1])
 
+    def alignments(self, batch: Batch) -> tf.Tensor:
+        """Teacher-forced weights [batch, target, source]: the top cross MHA's mean over heads."""
+        found: list[tf.Tensor] = []
+        self._teacher_force(batch, Dropout(), found)
+        return tf.reduce_mean(found[-1], axis=1)
+
     def stepper(self, source: tf.Tensor, lengths: tf.Tensor) -> Stepper:
         """Each masked layer caches its keys and values; a beam shares those of the source."""
         batch_size, kernel = tf.size(lengths), tf.transpose(self.read("embedding"))
@@ -136,7 +142,9 @@ class Transformer(Layer):
         embedded = dropout(self._embed(0, source, tf.range(longest)))
         return self.encoder.run(embedded, attend, dropout), hidden
 
-    def _teacher_force(self, batch: Batch, dropout: Dropout) -> tf.Tensor:
+    def _teacher_force(
+        self, batch: Batch, dropout: Dropout, alignments: list[tf.Tensor] | None = None
+    ) -> tf.Tensor:
         encoded, hidden = self._encode(batch.source, batch.source_length, dropout)
         batch_size, longest = tf.unstack(tf.shape(batch.target_input))
         positions = tf.range(longest)
@@ -144,7 +152,10 @@ class Transformer(Layer):
 
         def attend(index: int, layer: MultiHeadAttention, rows: tf.Tensor) -> tf.Tensor:
             if self.decoder.kinds[index] == CROSS:
-                return layer(rows, layer.remember(encoded, batch_size), hidden)
+                memory = layer.remember(encoded, batch_size)
+                if alignments is not None:
+                    alignments.append(layer.alignments(rows, memory[0], hidden))
+                return layer(rows, memory, hidden)
             return layer(rows, layer.remember(rows, batch_size), later)
 
         embedded = dropout(self._embed(1, batch.target_input, positions))

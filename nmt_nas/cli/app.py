@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import shlex
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
@@ -35,11 +36,15 @@ def run_binary(
     binary: str, commands: Sequence[Command], arguments: Sequence[str] | None, presets: str = ""
 ) -> int:
     given = sys.argv[1:] if arguments is None else arguments
-    return exit_status(lambda: _dispatch(binary, commands, given, presets))
+    resumes = given and given[0] in ("search", "train", "compare")
+    return exit_status(
+        lambda: _dispatch(binary, commands, given, presets),
+        shlex.join([binary, *given]) if resumes else "",
+    )
 
 
-def exit_status(work: Callable[[], None]) -> int:
-    """0 done, 1 a run failed, 2 bad flags or input."""
+def exit_status(work: Callable[[], None], resume_with: str = "") -> int:
+    """0 done, 1 a run failed, 2 bad flags or input, 130 interrupted."""
     show_logs()
     collect_garbage_less_often()
     try:
@@ -51,7 +56,8 @@ def exit_status(work: Callable[[], None]) -> int:
         bad_path = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
         return 2 if isinstance(error, (InputError, PermissionError, *bad_path)) else 1
     except KeyboardInterrupt:
-        print("Interrupted. The same command resumes a search or training run.", file=sys.stderr)
+        hint = f" To go on, run:\n  {resume_with}" if resume_with else ""
+        print(f"Interrupted.{hint}", file=sys.stderr)
         return 130
     return 0
 
@@ -108,6 +114,7 @@ def _help(binary: str, command: Command, preset_names: list[str], full: bool) ->
             lines.append(textwrap.fill(text, 100, subsequent_indent=" " * 30))
     if command.other_groups:
         presets = f"--preset= takes {', '.join(preset_names)}. --flagfile= reads your own."
+        presets += " --plugin= loads a file of your own ops, strategies or tasks."
         more = "" if full else " Each setting in a preset is also a flag: see --helpfull."
         lines += ["", textwrap.fill(presets + more, 100)]
     return "\n".join(lines)

@@ -10,6 +10,7 @@ from typing import Any
 
 from absl import flags
 
+from nmt_nas import plugins
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, Values, merge
 from nmt_nas.text.lines import read_lines
@@ -96,26 +97,30 @@ def _fields(groups: Groups) -> dict[str, dataclasses.Field[Any]]:
 def _parse(
     arguments: Sequence[str], fields: dict[str, dataclasses.Field[Any]], presets: Presets
 ) -> tuple[dict[str, Any], list[Path]]:
-    """The flags that are present, and the files to read: the preset first."""
+    """The flags that are present, and the files to read: the preset first. Loads any plugins."""
     values = flags.FlagValues()
     for name, field in fields.items():
         _DEFINE[type(field.default)](
             name, field.default, "", flag_values=values, module_name=__name__
         )
     flags.DEFINE_string("preset", "", "", flag_values=values, module_name=__name__)
+    flags.DEFINE_multi_string("plugin", [], "", flag_values=values, module_name=__name__)
     # absl would splice a flagfile in by position; here an explicit flag wins wherever it stands.
     flags.DEFINE_multi_string("flag_file", [], "", flag_values=values, module_name=__name__)
     renamed = [_FLAGFILE.sub("--flag_file", argument) for argument in arguments]
     try:
         _, *positional = values(["", *renamed])
     except flags.UnrecognizedFlagError as error:
-        close = difflib.get_close_matches(error.flagname, [*fields, "preset"], n=1, cutoff=0.75)
+        known = [*fields, "preset", "plugin"]
+        close = difflib.get_close_matches(error.flagname, known, n=1, cutoff=0.75)
         hint = f" Did you mean --{close[0]}?" if close else " See --help."
         raise InputError(f"Unknown flag --{error.flagname}.{hint}") from None
     except flags.Error as error:
         raise InputError(str(error)) from None
     if positional:
         raise InputError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
+    for name in values.plugin:
+        plugins.load(Path(name).expanduser())
     present = {name: values[name].value for name in fields if values[name].present}
     files = [presets.path(values.preset)] if values.preset else []
     return present, files + [Path(name).expanduser() for name in values.flag_file]

@@ -54,7 +54,7 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
 
 
 def command(kind: type[Settings]) -> Command:
-    groups = (Flags, InputFlags, kind.GROUPS[-1], DeviceConfig)
+    groups = (Flags, InputFlags, kind.decoding_group(), DeviceConfig)
     return Command(
         "evaluate", "Score translations with BLEU and chrF.", functools.partial(run, kind), groups
     )

@@ -23,7 +23,7 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     flags = Flags.from_values(given.values)
     flags.require("model_dir", "export_dir")
     folder = open_model_folder(Path(flags.model_dir).expanduser(), kind)
-    settings = folder.settings.with_decoding(kind.GROUPS[-1].pick(given.values))
+    settings = folder.settings.with_decoding(kind.decoding_group().pick(given.values))
 
     from nmt_nas.seq2seq.export import export
 
@@ -31,5 +31,5 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
 
 
 def command(kind: type[Settings]) -> Command:
-    groups = (Flags, kind.GROUPS[-1])
+    groups = (Flags, kind.decoding_group())
     return Command("export", "Write a model as a SavedModel.", functools.partial(run, kind), groups)

@@ -34,8 +34,8 @@ def run(given: Given, parser: Parser) -> None:
     chosen = {given.values[side] for side in ("src", "tgt") if side in given.values}
     if chosen and chosen != set(dataset.languages):
         raise InputError(f"Give both --src and --tgt, from {' and '.join(dataset.languages)}.")
-    if any(given.values.get(f"{split}_prefix") for split in ("train", "dev", "test")):
-        raise InputError("Give --dataset or your own files' prefixes, not both.")
+    if any(map(given.values.get, ("train_prefix", "dev_prefix", "test_prefix", "tsv_file"))):
+        raise InputError("Give --dataset or your own files, not both.")
     cache = cache_folder(flags.cache_dir, flags.dataset)
     parent = Path(flags.data_dir).expanduser().absolute().parent
     parent.mkdir(parents=True, exist_ok=True)

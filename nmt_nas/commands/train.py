@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.commands.search import with_winner
+from nmt_nas.commands.studies import with_winner
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.model_folder import ModelFolder, has_weights
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
@@ -42,7 +42,7 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     from nmt_nas.seq2seq.train import train
     from nmt_nas.training.devices import Devices
 
-    print_json(train(data, out_dir, settings, Devices.open(devices), parent))
+    print_json(train(data, out_dir, settings, Devices.open(devices), parent).summary())
 
 
 def command(kind: type[Settings]) -> Command:

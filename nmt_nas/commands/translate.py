@@ -39,7 +39,7 @@ class Flags(Config):
 
 def load_translator(kind: type[Settings], values: Values) -> "Translator":
     model_dir = Path(values["model_dir"]).expanduser()
-    decoding = kind.GROUPS[-1].pick(values)
+    decoding = kind.decoding_group().pick(values)
     # So that a flag error does not wait for TensorFlow.
     kind.from_values(open_model_folder(model_dir, kind).settings.values(), decoding)
 
@@ -59,7 +59,7 @@ def input_groups(input_file: str) -> Iterator[list[str]]:
 def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     inputs, flags = InputFlags.from_values(given.values), Flags.from_values(given.values)
     inputs.require("model_dir")
-    with output_stream(flags.output_file, inputs.input_file) as output:
+    with output_stream(flags.output_file, inputs.input_file, inputs.model_dir) as output:
         translator = load_translator(kind, given.values)
         for group in input_groups(inputs.input_file):
             output.write("".join(f"{line}\n" for line in translator.translate(group)).encode())
@@ -67,7 +67,7 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
 
 
 def command(kind: type[Settings]) -> Command:
-    groups = (InputFlags, Flags, kind.GROUPS[-1], DeviceConfig)
+    groups = (InputFlags, Flags, kind.decoding_group(), DeviceConfig)
     return Command(
         "translate", "Translate text with a model.", functools.partial(run, kind), groups
     )

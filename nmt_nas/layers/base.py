@@ -1,6 +1,7 @@
 """The base of our layers: named weights that can be read as plain tensors."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import tensorflow as tf
@@ -8,6 +9,10 @@ import tensorflow as tf
 from nmt_nas.layers.products import dense
 
 Part = TypeVar("Part", bound="Layer")
+
+
+def count_parameters(weights: Mapping[str, tf.Variable]) -> int:
+    return sum(math.prod(weight.shape) for weight in weights.values())
 
 
 class Layer(tf.keras.layers.Layer):

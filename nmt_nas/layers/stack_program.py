@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from nmt_nas import plugins
 from nmt_nas.layers.attention import Named, Scorer
 from nmt_nas.layers.products import Matrix, project
 from nmt_nas.layers.scan import Nest
@@ -19,6 +20,7 @@ OPS = {
     "sigmoid": tf.sigmoid,
     "tanh": tf.tanh,
     "relu": tf.nn.relu,
+    "reduce": functools.partial(tf.reduce_sum, axis=-1, keepdims=True),
 }
 Weights = Mapping[tuple[str, int | None], Matrix | tf.Tensor]  # By op and position.
 
@@ -50,12 +52,12 @@ class ProgramScorer(Scorer):
         values: dict[Node, tf.Tensor] = {}
         for node in plan.of_keys:
             values[node] = (
-                _evaluate(node, values, weights, mask) if node.arguments else keys[:, None]
+                self._evaluate(node, values, weights, mask) if node.arguments else keys[:, None]
             )
 
         columns, by_term = {}, {}
         for index, term in enumerate(plan.terms):
-            column = tf.ones([self._units, 1])
+            column = tf.ones([1 if term.factors[0].scalar else self._units, 1])
             for position in reversed(term.matrices):
                 column = tf.matmul(weights["linear", position], column)
             if len(term.factors) == 2:
@@ -82,7 +84,7 @@ class ProgramScorer(Scorer):
         values = dict(zip(plan.broadcast_keys, broadcast_keys, strict=True))
         for node in plan.of_query:
             if node.arguments:
-                values[node] = _evaluate(node, values, step_weights, mask)
+                values[node] = self._evaluate(node, values, step_weights, mask)
             else:
                 values[node] = tf.expand_dims(queries, 2)
 
@@ -97,6 +99,19 @@ class ProgramScorer(Scorer):
 
         return functools.reduce(tf.add, (term_score(*pair) for pair in enumerate(plan.terms)))
 
+    def _evaluate(
+        self, node: Node, values: Mapping[Node, tf.Tensor], weights: Weights, mask: tf.Tensor
+    ) -> tf.Tensor:
+        arguments = [values[argument] for argument in node.arguments]
+        if node.op == "linear":
+            return project(arguments[0], weights[node.op, node.matrix])
+        if node.op == "depthwise":  # The mask also spreads a value of the query over the keys.
+            kernel = tf.reshape(weights[node.op, node.matrix], [1, 3, -1, 1])
+            return tf.nn.depthwise_conv2d(arguments[0] * mask, kernel, [1, 1, 1, 1], "SAME")
+        if node.op == "spread":
+            return arguments[0] * tf.ones([self._units])
+        return (OPS[node.op] if node.op in OPS else plugins.OPS[node.op].function)(*arguments)
+
 
 class _Plan:
     """A program's values, grouped by when they are computed."""
@@ -108,15 +123,3 @@ class _Plan:
         self.of_query = [node for node in nodes if "q" in node.inputs]
         needed = {argument for node in self.of_query for argument in node.arguments}
         self.broadcast_keys = [node for node in self.of_keys if node in needed]
-
-
-def _evaluate(
-    node: Node, values: Mapping[Node, tf.Tensor], weights: Weights, mask: tf.Tensor
-) -> tf.Tensor:
-    arguments = [values[argument] for argument in node.arguments]
-    if node.op == "linear":
-        return project(arguments[0], weights[node.op, node.matrix])
-    if node.op == "depthwise":  # The mask also spreads a value of the query over the keys.
-        kernel = tf.reshape(weights[node.op, node.matrix], [1, 3, -1, 1])
-        return tf.nn.depthwise_conv2d(arguments[0] * mask, kernel, [1, 1, 1, 1], "SAME")
-    return OPS[node.op](*arguments)

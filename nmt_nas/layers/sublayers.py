@@ -93,10 +93,16 @@ class MultiHeadAttention(Layer):
         self, rows: tf.Tensor, memory: tuple[tf.Tensor, tf.Tensor], hidden: tf.Tensor | None
     ) -> tf.Tensor:
         """`memory` is from `remember`. `hidden` broadcasts to [batch, heads, queries, keys]."""
-        queries = self._split(self.query(rows) * self.depth**-0.5, tf.shape(memory[0])[0])
-        mixed = _attend(queries, *memory, hidden)
+        mixed = _attend(self._queries(rows, memory[0]), *memory, hidden)
         mixed = tf.transpose(mixed, [0, 2, 1, 3]) if self.heads > 1 else mixed
         return self.output_layer(tf.reshape(mixed, [-1, self.heads * self.depth]))
+
+    def alignments(self, rows: tf.Tensor, keys: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+        """The weights [batch, heads, queries, keys] that `call` mixes values with."""
+        return tf.nn.softmax(tf.matmul(self._queries(rows, keys), keys, transpose_b=True) + hidden)
+
+    def _queries(self, rows: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        return self._split(self.query(rows) * self.depth**-0.5, tf.shape(keys)[0])
 
     def _split(self, rows: tf.Tensor, batch_size: tf.Tensor) -> tf.Tensor:
         if self.heads == 1:

@@ -23,7 +23,7 @@ class Monitor:
         """Takes in a finished run, from now or from before a resume."""
         if run.is_baseline:
             self._baselines.append(run)
-        else:
+        elif run.is_child:
             self._children_done += 1
             if run.state == "complete" and (not self.best or run.reward > self.best.reward):  # type: ignore[operator]
                 self.best = run
@@ -48,8 +48,11 @@ class Monitor:
             "baseline " if run.is_baseline else "",
             run.architecture,
             result,
-            f" ({run.cause})" if run.state == "failed" else f" | {self._standings()}",
+            f" ({run.cause})" if run.state in ("failed", "stopped") else f" | {self._standings()}",
         )
+
+    def announce_generation(self, best: float, median: float) -> None:
+        _log.info("A generation ends: best %s %.2f, median %.2f.", self._metric, best, median)
 
     def _standings(self) -> str:
         scores = [f"best {self.best.score:.2f}"] if self.best else []

@@ -1,10 +1,9 @@
 """results.csv, and the ranked table for the terminal."""
 
-import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from nmt_nas.files import replacing
+from nmt_nas.files import csv_line, write_lines
 from nmt_nas.search.store import Run, Store
 
 RESULTS_FILE = "results.csv"
@@ -21,20 +20,15 @@ class ResultsFile:
         self._path, self._store, self._metrics = folder / RESULTS_FILE, store, metrics
         ended = (run for run in store.runs() if run.has_ended)
         rows = map(self._row, sorted(ended, key=lambda run: run.finished or ""))
-        with replacing(self._path) as partial:
-            _write(partial, "w", [[*_COLUMNS, *metrics], *rows])
+        write_lines(self._path, [csv_line([*_COLUMNS, *metrics]), *map(csv_line, rows)])
 
     def append(self, run: Run) -> None:
-        _write(self._path, "a", [self._row(run)])
+        with self._path.open("a", encoding="utf-8", newline="\n") as file:
+            file.write(f"{csv_line(self._row(run))}\n")
 
     def _row(self, run: Run) -> list[object]:
         scores = self._store.metrics(run)
         return [*(getattr(run, column) for column in _COLUMNS), *map(scores.get, self._metrics)]
-
-
-def _write(path: Path, mode: str, rows: Iterable[Sequence[object]]) -> None:
-    with path.open(mode, encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 def ranked_table(ranking: Sequence[Run], metric: str, top: int = 10) -> str:

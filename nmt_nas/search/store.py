@@ -12,14 +12,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from nmt_nas.errors import InputError
-from nmt_nas.files import check_version, replacing
+from nmt_nas import plugins
+from nmt_nas.errors import InputError, RunError
+from nmt_nas.files import check_version, read_arrays, replacing
 from nmt_nas.search.strategies.base import Proposal, StrategyState
-from nmt_nas.search.task import Candidate, Outcome
+from nmt_nas.search.task import AttentionMap, Candidate, Outcome
 from nmt_nas.settings import Values
 
 STUDY_FILE = "study.db"
 FORMAT_VERSION = 1
+_FROM_OUTCOME = ("state", "steps", "parameters", "cause", "step_seconds")
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -28,12 +30,13 @@ CREATE TABLE runs (
     id INTEGER PRIMARY KEY, cache_key TEXT NOT NULL UNIQUE, architecture TEXT NOT NULL,
     candidate TEXT NOT NULL, is_baseline INTEGER NOT NULL, seed INTEGER NOT NULL,
     state TEXT NOT NULL DEFAULT 'queued', steps INTEGER, score REAL, reward REAL,
-    parameters INTEGER, seconds REAL, finished TEXT, cause TEXT
+    parameters INTEGER, seconds REAL, finished TEXT, cause TEXT, step_seconds REAL, minute REAL
 );
 CREATE TABLE scores (
     run INTEGER NOT NULL REFERENCES runs, steps INTEGER NOT NULL, metric TEXT NOT NULL,
     value REAL NOT NULL, PRIMARY KEY (run, steps, metric)
 );
+CREATE TABLE attention (run INTEGER PRIMARY KEY REFERENCES runs, map TEXT NOT NULL);
 CREATE TABLE proposals (
     id INTEGER PRIMARY KEY, architecture TEXT NOT NULL, notes TEXT NOT NULL,
     run INTEGER NOT NULL REFERENCES runs, told INTEGER NOT NULL DEFAULT 0
@@ -45,7 +48,7 @@ CREATE TABLE strategy (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A child or a baseline: queued, running, complete, diverged or failed."""
+    """A child or a baseline: queued, running, complete, stopped, diverged or failed."""
 
     id: int
     cache_key: str
@@ -61,11 +64,29 @@ class Run:
     seconds: float | None
     finished: str | None
     cause: str | None
+    step_seconds: float | None
+    minute: float | None  # At which it finished, counting only the time that the study has run.
 
     @property
     def has_ended(self) -> bool:
         """For good. A run that failed gets another go when its study resumes."""
-        return self.state in ("complete", "diverged")
+        return self.state in ("complete", "stopped", "diverged")
+
+    @property
+    def is_child(self) -> bool:
+        """Whether it counts towards --max_children: one that the space rejected does not."""
+        return not self.is_baseline and not (self.state == "stopped" and not self.parameters)
+
+
+@contextlib.contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise RunError(
+            f"Cannot write {folder / STUDY_FILE}: {error}. If the disk is full, make room and "
+            "run the same command."
+        ) from None
 
 
 class Store:
@@ -73,12 +94,13 @@ class Store:
         path = folder / STUDY_FILE
         if not path.is_file():
             raise InputError(f"{folder} is not a study: it has no {STUDY_FILE}.")
-        self._db = sqlite3.connect(path, timeout=60)
+        self._folder, self._db = folder, sqlite3.connect(path, timeout=60)
         self._saved_arrays: dict[str, np.ndarray] | None = None
         try:
             check_version(path, self._value("PRAGMA user_version"), FORMAT_VERSION)
             self.settings()
-        except sqlite3.DatabaseError as error:
+            self._runs("LIMIT 1")
+        except (sqlite3.DatabaseError, TypeError) as error:
             raise InputError(f"{path} is damaged, or is not a study: {error}.") from None
 
     @classmethod
@@ -86,11 +108,11 @@ class Store:
     def for_driver(cls, folder: Path) -> Iterator[Self]:
         """Opens or creates it, for writing."""
         if not (folder / STUDY_FILE).exists():
-            with replacing(folder / STUDY_FILE) as partial:
+            with _writing(folder), replacing(folder / STUDY_FILE) as partial:
                 partial.write_bytes(b"")
                 with contextlib.closing(sqlite3.connect(partial)) as database:
                     database.executescript(_SCHEMA)
-        with contextlib.closing(cls(folder)) as store:
+        with _writing(folder), cls(folder) as store:
             # With a write-ahead log, a commit is still atomic and need not wait for the disk.
             store._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             try:
@@ -99,7 +121,10 @@ class Store:
                 with contextlib.suppress(sqlite3.OperationalError):
                     store._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
         self._db.close()
 
     @contextlib.contextmanager
@@ -109,11 +134,17 @@ class Store:
             yield
 
     def clear(self) -> None:
-        for table in ("scores", "proposals", "runs", "strategy", "settings"):
+        for table in ("scores", "attention", "proposals", "runs", "strategy", "settings"):
             self._db.execute(f"DELETE FROM {table}")
 
     def settings(self) -> dict[str, Any]:
         return {name: json.loads(text) for name, text in self._db.execute("SELECT * FROM settings")}
+
+    def usable_settings(self) -> dict[str, Any]:
+        """Having checked that the plugins which they name are loaded."""
+        settings = self.settings()
+        plugins.require(settings.get("plugins", {}), self._folder)
+        return settings
 
     def save_settings(self, values: Values) -> None:
         rows = [(name, json.dumps(value)) for name, value in values.items()]
@@ -136,18 +167,20 @@ class Store:
         self._db.execute("UPDATE runs SET state = ? WHERE id = ?", (state, run.id))
 
     def finish_run(
-        self, run: Run, outcome: Outcome, score: float | None, reward: float | None
+        self, run: Run, outcome: Outcome, score: float | None, reward: float | None, minute: float
     ) -> Run:
+        fields = {name: getattr(outcome, name) for name in _FROM_OUTCOME}
+        fields |= {"score": score, "reward": reward, "seconds": round(outcome.seconds, 2)}
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
-        seconds = round(outcome.seconds, 2)
-        self._db.execute(
-            "UPDATE runs SET (state, steps, score, reward, parameters, seconds, finished, cause) "
-            "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-            (outcome.state, outcome.steps, score, reward, outcome.parameters, seconds, now)
-            + (outcome.cause, run.id),
-        )
-        rows = [(run.id, outcome.steps, *metric) for metric in outcome.metrics.items()]
-        self._db.executemany("REPLACE INTO scores VALUES (?, ?, ?, ?)", rows)
+        fields |= {"finished": now, "minute": minute}
+        assignments = ", ".join(f"{name} = :{name}" for name in fields)
+        self._db.execute(f"UPDATE runs SET {assignments} WHERE id = :id", {**fields, "id": run.id})
+        for steps, scores in {**outcome.at_hurdles, outcome.steps: outcome.metrics}.items():
+            rows = [(run.id, steps, name, float(value)) for name, value in scores.items()]
+            self._db.executemany("REPLACE INTO scores VALUES (?, ?, ?, ?)", rows)
+        if outcome.attention:
+            row = (run.id, json.dumps(outcome.attention))
+            self._db.execute("REPLACE INTO attention VALUES (?, ?)", row)
         return self._runs("WHERE id = ?", run.id)[0]
 
     def runs(self) -> list[Run]:
@@ -166,11 +199,33 @@ class Store:
         query = "SELECT metric, value FROM scores WHERE run = ? AND steps = ?"
         return dict(self._db.execute(query, (run.id, run.steps)))
 
+    def latest_scores(self, steps: int, metric: str, count: int) -> list[float]:
+        query = (
+            "SELECT value FROM scores WHERE steps = ? AND metric = ? ORDER BY rowid DESC LIMIT ?"
+        )
+        return [value for (value,) in self._db.execute(query, (steps, metric, count))]
+
+    def lowest_reward_past(self, steps: int) -> float | None:
+        """Among the children that were scored after more than `steps`."""
+        query = (
+            "SELECT min(reward) FROM runs WHERE steps > ? AND score NOT NULL AND NOT is_baseline"
+        )
+        return self._db.execute(query, (steps,)).fetchone()[0]
+
+    def attention(self, run: Run) -> AttentionMap | None:
+        row = self._db.execute("SELECT map FROM attention WHERE run = ?", (run.id,)).fetchone()
+        return AttentionMap(*json.loads(row[0])) if row else None
+
     def add_proposal(self, proposal: Proposal, run: Run) -> None:
         self._db.execute(
             "INSERT INTO proposals (id, architecture, notes, run) VALUES (?, ?, ?, ?)",
             (proposal.id, proposal.architecture, json.dumps(proposal.notes), run.id),
         )
+
+    def proposals(self) -> list[tuple[Proposal, int]]:
+        """Each with the id of its run."""
+        rows = self._db.execute("SELECT id, architecture, notes, run FROM proposals ORDER BY id")
+        return [(Proposal(n, text, json.loads(notes)), run) for n, text, notes, run in rows]
 
     def count_proposals(self) -> int:
         return self._value("SELECT count(*) FROM proposals")
@@ -199,8 +254,8 @@ class Store:
         saved = dict(self._db.execute("SELECT * FROM strategy"))
         if not saved:
             return None
-        arrays = np.load(io.BytesIO(saved["arrays"]), allow_pickle=False)
-        return StrategyState(json.loads(saved["values"]), dict(arrays))
+        arrays = read_arrays(io.BytesIO(saved["arrays"]), self._folder / STUDY_FILE)
+        return StrategyState(json.loads(saved["values"]), arrays)
 
     def _value(self, query: str) -> int:
         return int(self._db.execute(query).fetchone()[0])

@@ -1,5 +1,6 @@
 """The Dask work queue: local processes on loopback, or a cluster's scheduler."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import logging
@@ -7,18 +8,20 @@ import math
 import os
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
+import cloudpickle
 import dask
 import distributed
 import psutil
 from dask.system import CPU_COUNT
 
-from nmt_nas.errors import InputError
-from nmt_nas.runtime import collect_garbage_less_often, visible_gpus
-from nmt_nas.search.config import RunConfig
-from nmt_nas.search.store import Run
-from nmt_nas.search.task import Candidate, Outcome, Task
+from nmt_nas import plugins
+from nmt_nas.errors import InputError, RunError
+from nmt_nas.runtime import collect_garbage_less_often, exit_if_stalled, visible_gpus
+from nmt_nas.search.config import WorkerConfig
+from nmt_nas.search.task import Outcome
 
 _log = logging.getLogger(__name__)
 _BYTES_A_WORKER = 1.5e9  # TensorFlow and a small child.
@@ -43,9 +46,13 @@ class _Share:
 
 
 class Workers:
-    def __init__(self, client: distributed.Client, task: Task, share: _Share | None) -> None:
-        self._client, self._task, self._share = client, task, share
-        self._running: dict[distributed.Future, Run] = {}
+    """Each piece of work comes back with its ticket, and its result or a failed `Outcome`."""
+
+    def __init__(
+        self, client: distributed.Client, share: _Share | None, stall_minutes: float
+    ) -> None:
+        self._client, self._share, self._stall_minutes = client, share, stall_minutes
+        self._running: dict[distributed.Future, Any] = {}
         self._done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
         self._threads, self._counted_at = 0, -math.inf
 
@@ -60,28 +67,55 @@ class Workers:
             self._counted_at = time.monotonic()
         return max(1, self._threads)
 
-    def submit(self, run: Run) -> None:
-        arguments = (self._task, run.candidate, run.seed, self._share)
-        future = self._client.submit(_train_child, *arguments, pure=False, retries=1)
-        self._running[future] = run
+    def submit(self, ticket: Any, work: Callable[[], Any]) -> None:
+        # Unpickling a plugin's code may import TensorFlow, so it waits for `_do` to set that up.
+        arguments = (cloudpickle.dumps((work, plugins.OPS, plugins.ORIGINS)), self._share)
+        future = self._client.submit(_do, *arguments, self._stall_minutes, pure=False, retries=1)
+        self._running[future] = ticket
         future.add_done_callback(self._done.put)
 
-    def next_result(self, timeout: float) -> tuple[Run, Outcome] | None:
+    def next_result(self, timeout: float) -> tuple[Any, Any] | None:
         try:
             future = self._done.get(timeout=timeout)
         except queue.Empty:
             return None
-        run = self._running.pop(future)
+        ticket = self._running.pop(future)
         try:
-            return run, future.result()
+            return ticket, future.result()
         except InputError:
             raise
+        except distributed.KilledWorker:
+            cause = "Its workers kept dying: out of memory, killed, or past --stall_minutes."
+        except concurrent.futures.CancelledError:
+            raise RunError("The Dask scheduler has gone. The same command resumes.") from None
         except Exception as error:
-            return run, Outcome("failed", cause=f"{type(error).__name__}: {error}")
+            cause = f"{type(error).__name__}: {error}"
+        return ticket, Outcome("failed", cause=cause)
+
+
+class InDriver:
+    """For work that takes less time than sending it would."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Any, Callable[[], Any]]] = []
+
+    @property
+    def busy(self) -> int:
+        return len(self._waiting)
+
+    def capacity(self) -> int:
+        return 1
+
+    def submit(self, ticket: Any, work: Callable[[], Any]) -> None:
+        self._waiting.append((ticket, work))
+
+    def next_result(self, timeout: float) -> tuple[Any, Any]:
+        ticket, work = self._waiting.pop(0)
+        return ticket, work()
 
 
 @contextlib.contextmanager
-def start_workers(task: Task, config: RunConfig) -> Iterator[Workers]:
+def start_workers(config: WorkerConfig) -> Iterator[Workers]:
     with contextlib.ExitStack() as stack:
         if config.scheduler_address:
             share, client = None, stack.enter_context(_connect(config.scheduler_address))
@@ -105,7 +139,7 @@ def start_workers(task: Task, config: RunConfig) -> Iterator[Workers]:
             )
             stack.enter_context(cluster)
             client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
-        yield Workers(client, task, share)
+        yield Workers(client, share, config.stall_minutes)
 
 
 def _connect(address: str) -> distributed.Client:
@@ -115,7 +149,7 @@ def _connect(address: str) -> distributed.Client:
         raise InputError(f"Cannot reach --scheduler_address={address}: {error}") from None
 
 
-def _train_child(task: Task, candidate: Candidate, seed: int, share: _Share | None) -> Outcome:
+def _do(pickled: bytes, share: _Share | None, stall_minutes: float) -> Any:
     if share:  # A worker imports TensorFlow in its first child, after this.
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(share.threads)
         os.environ["TF_NUM_INTEROP_THREADS"] = str(share.threads)
@@ -125,9 +159,12 @@ def _train_child(task: Task, candidate: Candidate, seed: int, share: _Share | No
             os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
     collect_garbage_less_often()
     logging.getLogger("tensorflow").addFilter(_is_not_about_retracing)
-    started = time.perf_counter()
-    outcome = task.train(candidate, seed)
-    return dataclasses.replace(outcome, seconds=time.perf_counter() - started)
+    # Dask restarts a worker that exits, and queues its work again.
+    with exit_if_stalled(60 * stall_minutes):
+        work, ops, origins = cloudpickle.loads(pickled)
+        plugins.OPS.update(ops)
+        plugins.ORIGINS.update(origins)
+        return work()
 
 
 def _is_not_about_retracing(record: logging.LogRecord) -> bool:

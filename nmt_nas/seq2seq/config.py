@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from nmt_nas.seq2seq.sides import Side
 
 _log = logging.getLogger(__name__)
-MAX_TOKENS = 2000  # In a sentence to translate.
 UNIT_TYPES = ("lstm", "gru", "layer_norm_lstm", "nas", "tree")
 ATTENTIONS = ("", "luong", "scaled_luong", "bahdanau", "normed_bahdanau", "stack")
 
@@ -168,6 +167,10 @@ class DecodeConfig(Config):
             raise InputError("--infer_mode=beam_search needs a --beam_width above 0.")
         if self.infer_mode == "sample" and not self.sampling_temperature:
             raise InputError("--infer_mode=sample needs a --sampling_temperature above 0.")
+
+    @property
+    def checkpoints_to_average(self) -> int:
+        return 1
 
     @property
     def hypotheses(self) -> int:

@@ -5,9 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from nmt_nas.seq2seq.config import MAX_TOKENS, Settings
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.model_folder import ModelFolder
+from nmt_nas.text.config import MAX_TOKENS
 from nmt_nas.text.graph_text import GraphText
 from nmt_nas.training.saved_model import write_version
 

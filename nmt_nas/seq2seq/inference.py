@@ -4,17 +4,16 @@ import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, Self, cast
+from typing import Protocol, Self
 
 import numpy as np
 import tensorflow as tf
 
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.decoding import Decodable, decode
-from nmt_nas.seq2seq.model import Seq2Seq
 from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.text.batches import BATCH_SPEC, Batch, evaluation_batches
-from nmt_nas.text.corpus import Corpus, Sentences
+from nmt_nas.text.corpus import Corpus, Sentences, check_length
 from nmt_nas.text.vocabulary import Vocabulary
 from nmt_nas.training.devices import in_lanes
 from nmt_nas.training.gradients import Trainable
@@ -29,6 +28,8 @@ class TranslationModel(Trainable, Decodable, Protocol):
     def weights(self) -> list[tf.Variable]: ...
 
     def initialize(self, seed: int) -> None: ...
+
+    def alignments(self, batch: Batch) -> tf.Tensor: ...
 
 
 class Inference:
@@ -70,6 +71,11 @@ class Inference:
         total = sum(float(loss.total) for loss in losses)
         return perplexity(total, sum(int(loss.predictions) for loss in losses))
 
+    def sentence_losses(self, corpus: Corpus) -> np.ndarray:
+        """[sentences, 2]: the summed loss and the predictions of each, by target length."""
+        losses = in_lanes(self._loss, evaluation_batches(corpus, 1), self._lanes)
+        return np.array([(float(loss.total), int(loss.predictions)) for loss in losses])
+
     def encode(self, tokens: Sequence[str]) -> list[int]:
         return self.source.encode(tokens[: self.config.src_max_len_infer or None])
 
@@ -91,6 +97,8 @@ class Inference:
         What a source samples depends on its line's number, which starts at `first_line`.
         With `best_only`, a beam's other hypotheses may be unfinished.
         """
+        for number, ids in enumerate(sources, start=first_line + 1):
+            check_length(len(ids), f"Input line {number}", "--src_max_len_infer")
         config, step_limits = self.config, np.asarray(limits, np.int32)
         source = Sentences([index for ids in sources for index in ids], list(map(len, sources)))
         by_length = np.argsort(source.lengths, kind="stable")[np.sum(source.lengths == 0) :]
@@ -119,4 +127,4 @@ class Inference:
         steps = min(len(output), len(self.target.decode(output)) + 1)
         target = [[self.target.sos_id, *output[: steps - 1]]]
         fields = ([source], [len(source)], target, [output[:steps]], [steps])
-        return np.asarray(cast(Seq2Seq, self.model).alignments(Batch(*map(tf.constant, fields)))[0])
+        return np.asarray(self.model.alignments(Batch(*map(tf.constant, fields)))[0])

@@ -1,12 +1,11 @@
 """The whole translation model: embeddings, encoder, decoder and loss."""
 
 import dataclasses
-import math
 
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.layers.base import Projection
+from nmt_nas.layers.base import Projection, count_parameters
 from nmt_nas.layers.cells import State
 from nmt_nas.layers.cross_entropy import total_cross_entropy
 from nmt_nas.layers.dropout import Dropout
@@ -120,10 +119,10 @@ class Seq2Seq(tf.keras.layers.Layer):
         return self.decoder.teacher_force(start, embedded, packing, dropout, field), packing
 
 
-def count_parameters(config: ModelConfig, vocab_size: int) -> int:
+def count_model_parameters(config: ModelConfig, vocab_size: int) -> int:
     with tf.Graph().as_default():  # A graph that never runs allocates no weights.
-        weights = Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size)).named_weights()
-        return sum(math.prod(weight.shape) for weight in weights.values())
+        model = Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size))
+        return count_parameters(model.named_weights())
 
 
 def _embedding(config: ModelConfig, lexicon: Lexicon) -> Embedding | PretrainedEmbedding:

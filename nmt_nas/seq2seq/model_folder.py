@@ -10,8 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from nmt_nas import plugins
 from nmt_nas.errors import InputError
-from nmt_nas.files import read_json, replacing, write_json
+from nmt_nas.files import read_arrays, read_json, replacing, write_json
 from nmt_nas.seq2seq.config import DecodeConfig, Settings
 from nmt_nas.seq2seq.sides import Side
 from nmt_nas.text.config import TextConfig
@@ -37,9 +38,12 @@ class ModelFolder:
     def open(cls, path: Path, kind: type[Settings] = Settings) -> Self:
         if not (path / SETTINGS_FILE).is_file():
             raise InputError(f"{path} is not a model folder. Make one with `{kind.BINARY} train`.")
-        content = read_json(path / SETTINGS_FILE, FORMAT_VERSION)
+        content = read_json(
+            path / SETTINGS_FILE, FORMAT_VERSION, "settings", "text", "data_fingerprint"
+        )
         if (owner := content.get("binary", Settings.BINARY)) != kind.BINARY:
             raise InputError(f"{path} is a model of {owner}. Use `{owner}` commands on it.")
+        plugins.require(content.get("plugins", {}), path)
         settings = kind.from_values(content["settings"])
         return cls(
             path, settings, TextConfig.from_values(content["text"]), content["data_fingerprint"]
@@ -50,9 +54,10 @@ class ModelFolder:
             "binary": self.settings.BINARY,
             "settings": self.settings.values(),
             "text": self.text.values(),
+            "data_fingerprint": self.data_fingerprint,
+            "plugins": plugins.origins(self.settings.values()),
         }
-        fingerprint = {"data_fingerprint": self.data_fingerprint}
-        write_json(self.path / SETTINGS_FILE, FORMAT_VERSION, content | fingerprint)
+        write_json(self.path / SETTINGS_FILE, FORMAT_VERSION, content)
 
     def write_sides(self, sides: Sequence[Side]) -> None:
         for side, language in zip(sides, self._languages, strict=True):
@@ -79,7 +84,7 @@ class ModelFolder:
         """From `prefix`, or else from what `decoding` asks for."""
         from nmt_nas.training import checkpoints
 
-        count = getattr(decoding, "average_checkpoints", 1)
+        count = decoding.checkpoints_to_average
         prefixes = (
             [prefix]
             if prefix
@@ -102,7 +107,7 @@ class ModelFolder:
 
     def _read_vectors(self, language: str, vocabulary: Vocabulary) -> np.ndarray | None:
         path = self._vectors_path(language)
-        return np.load(path, allow_pickle=False) if path.exists() else None
+        return read_arrays(path) if path.exists() else None
 
     def _read_vocabulary(self, language: str) -> Vocabulary:
         return Vocabulary.read(self.path / f"vocab.{language}")

@@ -1,9 +1,11 @@
 """A model joined to its data and its trainer: what `train` and a search's children both run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+import numpy as np
 import tensorflow as tf
 
+from nmt_nas.search.task import AttentionMap
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.sides import TrainingData
@@ -12,6 +14,8 @@ from nmt_nas.text.batches import BATCH_SPEC, training_batches
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.trainer import Trainer
+
+_MAP_TOKENS, _MAP_CHOICES = 12, 100
 
 
 class TranslationRun:
@@ -44,11 +48,32 @@ class TranslationRun:
             "perplexity": self.inference.perplexity(data.dev, self._settings.batches.batch_size)
         }
         if "bleu" in names and not self._settings.model.language_model:
-            outputs = self.inference.translate(
-                [split_tokens(source) for source, _ in data.dev_pairs]
-            )
-            scores["bleu"] = metrics.tokenized_bleu(
-                [subwords.join(data.subword_option, tokens) for tokens in outputs],
-                [metrics.unsegment(target, data.subword_option) for _, target in data.dev_pairs],
-            )
+            counts = bleu_statistics(self.inference, data.dev_pairs, data.subword_option)
+            scores["bleu"] = float(metrics.bleu_of(counts.sum(axis=0)))
         return scores
+
+    def attention_map(self) -> AttentionMap | None:
+        """While the model reads the reference, on the dev pair nearest to a handy size."""
+        if not self._settings.model.attends:
+            return None
+        pairs = (list(map(split_tokens, pair)) for pair in self._data.dev_pairs[:_MAP_CHOICES])
+        source, target = min(pairs, key=lambda pair: abs(max(map(len, pair)) - _MAP_TOKENS))
+        source, target, inference = (
+            source[: 3 * _MAP_TOKENS],
+            target[: 3 * _MAP_TOKENS],
+            self.inference,
+        )
+        with self.trainer.averaged():
+            ids = inference.source.encode(source), inference.target.encode(target)
+            weights = inference.alignment(*ids)
+        return AttentionMap.of(target[: len(weights)], source, weights)
+
+
+def bleu_statistics(
+    inference: Inference, pairs: Sequence[tuple[str, str]], subword_option: str
+) -> np.ndarray:
+    outputs = inference.translate([split_tokens(source) for source, _ in pairs])
+    return metrics.bleu_statistics(
+        [subwords.join(subword_option, tokens) for tokens in outputs],
+        [metrics.unsegment(target, subword_option) for _, target in pairs],
+    )

@@ -1,13 +1,22 @@
 """Translation as a search task."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.search.task import Candidate
 from nmt_nas.search.training_task import Run, TrainingTask
 from nmt_nas.seq2seq.config import Settings
+from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.seq2seq.sides import TrainingData, load_training_data
+from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.metrics import bleu_of
+
+if TYPE_CHECKING:
+    from nmt_nas.training.session import Trained
 
 
 class TranslationTask(TrainingTask):
@@ -15,12 +24,15 @@ class TranslationTask(TrainingTask):
     folder: DataFolder
     child: Settings
 
-    def __init__(self, data_dir: Path, child: Settings, reward_metric: str) -> None:
-        if child.model.language_model and reward_metric == "bleu":
-            raise InputError("A --language_model has no BLEU. Use --reward_metric=perplexity.")
-        super().__init__(DataFolder.open(data_dir), child)
+    @classmethod
+    def open(cls, data_dir: Path, child: Settings, reward_metric: str = "") -> Self:
+        task = cls(DataFolder.open(data_dir), child)
+        task.test_metrics = (
+            ("perplexity",) if child.model.language_model else ("bleu", "perplexity")
+        )
         # Decoding takes a good part of a small child's time, so it runs only if it is rewarded.
-        self.metrics = ("perplexity", "bleu") if reward_metric == "bleu" else ("perplexity",)
+        task.metrics = task.test_metrics[::-1] if reward_metric != "perplexity" else ("perplexity",)
+        return task
 
     def stock_candidate(self, flag: str) -> Candidate:
         model = self.child.model
@@ -36,3 +48,27 @@ class TranslationTask(TrainingTask):
         from nmt_nas.seq2seq.run import TranslationRun
 
         return TranslationRun(settings, data)
+
+    def train_model(self, settings: Settings, model_dir: Path) -> "Trained":
+        from nmt_nas.seq2seq.train import train
+        from nmt_nas.training.devices import Devices
+
+        return train(self.folder, model_dir, settings, Devices(), None)
+
+    def test_statistics(self, model_dir: Path) -> dict[str, np.ndarray]:
+        from nmt_nas.seq2seq.inference import Inference
+        from nmt_nas.seq2seq.run import bleu_statistics
+
+        model, pairs = (
+            ModelFolder.open(model_dir, type(self.child)),
+            list(self.folder.pairs("test")),
+        )
+        inference = Inference.load(model, model.settings)
+        corpus = Corpus(pairs, (inference.source, inference.target))
+        statistics = {"perplexity": inference.sentence_losses(corpus)}
+        if "bleu" in self.test_metrics:
+            statistics["bleu"] = bleu_statistics(inference, pairs, model.text.subword_option)
+        return statistics
+
+    def score_of(self, metric: str, sums: np.ndarray) -> np.ndarray:
+        return bleu_of(sums) if metric == "bleu" else np.exp(sums[..., 0] / sums[..., 1])

@@ -1,13 +1,10 @@
 """Trains one translation model in its own folder."""
 
-import contextlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import claim_folder
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, ModelFolder
 from nmt_nas.seq2seq.run import TranslationRun
@@ -19,7 +16,7 @@ from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import Devices
-from nmt_nas.training.session import PlainSession
+from nmt_nas.training.session import PlainSession, Trained, check_same_data, claim
 
 _log = logging.getLogger(__name__)
 
@@ -30,20 +27,18 @@ def train(
     settings: Settings,
     devices: Devices,
     parent: ModelFolder | None,
-) -> dict[str, Any]:
-    """Trains or resumes, and returns the dev scores.
+) -> Trained:
+    """Trains or resumes.
 
     A new run takes the weights, vocabularies and subwords of `parent`, if there is one, and starts
     its schedule and optimiser afresh.
     """
-    with claim_folder(out_dir, SETTINGS_FILE) if devices.is_chief else contextlib.nullcontext():
+    with claim(out_dir, SETTINGS_FILE, devices):
         fingerprint, saved = data.fingerprint(), checkpoints.list_checkpoints(out_dir)
         base = ModelFolder.open(out_dir, type(settings)) if saved else parent
-        if saved and base and base.data_fingerprint != fingerprint:
-            raise InputError(
-                f"{out_dir} was trained on other data. Choose a new --out_dir, and to go on from "
-                f"these weights add --init_from={out_dir}."
-            )
+        if saved and base:
+            hint = f", and to go on from these weights add --init_from={out_dir}"
+            check_same_data(out_dir, base.data_fingerprint, fingerprint, hint)
         tokenizer, resegment = _tokenizer_for(data, base)
         if base:
             settings.check_replaces(base.settings, base.path, keeps_optimizer=bool(saved))
@@ -57,7 +52,7 @@ def train(
         run = TranslationRun(settings, training_data, devices)
         session = PlainSession(run.trainer, out_dir, run.dev_scores)
         if saved:
-            session.restore(saved[-1], checkpoints.read(saved[-1]))
+            session.resume(saved)
         elif parent:
             parent.load_weights(run.model.named_weights(), parent.settings.decoding)
             run.trainer.restart_averages()
@@ -68,11 +63,10 @@ def train(
         parameters = run.trainer.parameters
         _log.info("%s parameters, %s pairs.", f"{parameters:,}", f"{len(training_data.train):,}")
         session.run(run.batches_from)
-        if devices.is_chief and getattr(settings.decoding, "average_checkpoints", 1) > 1:
+        if devices.is_chief and settings.decoding.checkpoints_to_average > 1:
             folder.load_weights(run.model.named_weights(), settings.decoding)
             session.scores = run.scores_as_is()
-    scores = {f"dev_{name}": value for name, value in session.scores.items()}
-    return {"steps": run.trainer.step, "parameters": parameters, **scores}
+    return session.result()
 
 
 def _check_early_stopping(settings: Settings) -> None:

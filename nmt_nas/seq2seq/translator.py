@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import MAX_TOKENS, Settings
+from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.tutorial_folder import open_model_folder
 from nmt_nas.training.devices import count_lanes
@@ -38,18 +37,11 @@ class Translator:
         self.tokenizer = tokenizer if tokenized is None else tokenizer.for_text(tokenized)
         if folder.text.subword_option and not tokenizer.subword_model:
             _log.info("%s has no subword model: give input that is split into subwords.", model_dir)
-        self._kept_tokens = settings.decoding.src_max_len_infer or None
         self._lines_read = 0
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         """One line for each line, and a blank one for a blank one."""
-        sentences = [self.tokenizer.encode(line)[: self._kept_tokens] for line in lines]
-        for number, tokens in enumerate(sentences, start=self._lines_read + 1):
-            if len(tokens) > MAX_TOKENS:
-                raise InputError(
-                    f"Input line {number} has {len(tokens)} tokens; the limit is {MAX_TOKENS}. "
-                    "Give one sentence a line, or cut lines with --src_max_len_infer."
-                )
+        sentences = list(map(self.tokenizer.encode, lines))
         outputs = self._inference.translate(sentences, self._lines_read)
         self._lines_read += len(lines)
         return [self.tokenizer.decode(tokens) for tokens in outputs]

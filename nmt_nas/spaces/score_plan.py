@@ -14,7 +14,7 @@ import collections
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nmt_nas.spaces.expression import Graph, Node, distinct_nodes, postorder
+from nmt_nas.spaces.expression import WIDENING, Graph, Node, distinct_nodes, postorder
 
 
 class Term(NamedTuple):
@@ -67,6 +67,9 @@ def _rewrite(root: Node) -> Node:
     new: dict[Node, Node] = {}
     for node in distinct_nodes([root]):
         arguments = [new[argument] for argument in node.arguments]
+        if node.op in WIDENING or not all(argument.scalar for argument in arguments):
+            # With scalars repeated wherever they meet vectors, the identities hold as they stand.
+            arguments = [graph.apply("spread", a) if a.scalar else a for a in arguments]
         if not arguments:
             new[node] = node
         elif node.op == "conv":

@@ -1,14 +1,19 @@
-"""Search spaces: what a strategy may propose."""
+"""What a search space offers to strategies and reports."""
 
 import abc
 import dataclasses
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, setting
-from nmt_nas.spaces import stack, tree
+from nmt_nas.spaces.diagram import Diagram
+
+Option = TypeVar("Option")
+_MUTATION_TRIES = 50
 
 
 class Space(abc.ABC):
@@ -20,12 +25,35 @@ class Space(abc.ABC):
     @abc.abstractmethod
     def formula(self, architecture: str) -> str: ...
 
+    @abc.abstractmethod
+    def diagram(self, architecture: str) -> Diagram: ...
+
     def cache_key(self, architecture: str) -> str:
         """Architectures with one key are trained once."""
         return self.canonical(architecture)
 
+    def flaw(self, architecture: str) -> str:
+        """Why it is not worth training, if that can be told without training it."""
+        return ""
+
+    @abc.abstractmethod
+    def contains(self, architecture: str) -> bool:
+        """Whether a search with these settings could propose it."""
+
     @abc.abstractmethod
     def sample(self, random: np.random.Generator) -> str: ...
+
+    def neighbor(self, architecture: str, random: np.random.Generator) -> str:
+        """One small change away, and another child if any is within reach."""
+        key = self.cache_key(architecture)
+        for _ in range(_MUTATION_TRIES):
+            if self.cache_key(changed := self.edit(architecture, random)) != key:
+                break
+        return changed
+
+    @abc.abstractmethod
+    def edit(self, architecture: str, random: np.random.Generator) -> str:
+        """One small change, which may have no effect."""
 
 
 class DecisionSpace(Space):
@@ -34,93 +62,61 @@ class DecisionSpace(Space):
     decisions: Sequence[Sequence[str]]  # The options of each decision, in order.
 
     @abc.abstractmethod
-    def architecture(self, choices: Sequence[int]) -> str:
+    def join(self, words: Sequence[str]) -> str:
         """The string for one option of each decision."""
+
+    @abc.abstractmethod
+    def split(self, architecture: str) -> list[str]:
+        """The inverse of `join`."""
+
+    def architecture(self, choices: Sequence[int]) -> str:
+        return self.join([options[n] for options, n in zip(self.decisions, choices, strict=True)])
+
+    def choices(self, architecture: str) -> list[int]:
+        pairs = zip(self.decisions, self.split(architecture), strict=True)
+        return [options.index(word) for options, word in pairs]
+
+    def contains(self, architecture: str) -> bool:
+        canonical = self.canonical(architecture)
+        try:
+            choices = self.choices(architecture)
+        except ValueError:
+            return False
+        return self.canonical(self.architecture(choices)) == canonical
 
     def sample(self, random: np.random.Generator) -> str:
         return self.architecture(random.integers(list(map(len, self.decisions))).tolist())
 
-    def _words(self, choices: Sequence[int]) -> list[str]:
-        return [options[choice] for options, choice in zip(self.decisions, choices, strict=True)]
+    def edit(self, architecture: str, random: np.random.Generator) -> str:
+        words, position = self.split(architecture), random.integers(len(self.decisions))
+        words[position] = pick(self.decisions[position], random)
+        return self.join(words)
 
-
-class TreeSpace(DecisionSpace):
-    flag = "cell"
-
-    def __init__(self, num_leaves: int = 8) -> None:
-        if num_leaves not in tree.LEAF_COUNTS:
-            allowed = ", ".join(map(str, tree.LEAF_COUNTS))
-            raise InputError(f"--num_leaves={num_leaves} is not one of: {allowed}.")
-        nodes = [str(node) for node in range(2 * num_leaves - 1)]
-        self.decisions = [*[tree.COMBINERS, tree.ACTIVATIONS] * (2 * num_leaves), nodes, nodes]
-
-    def architecture(self, choices: Sequence[int]) -> str:
-        *pairs, cell_node, inject_node = self._words(choices)
-        *nodes, inject = map(tree.Op, pairs[::2], pairs[1::2])
-        return str(tree.Tree(tuple(nodes), inject, int(cell_node), int(inject_node)))
-
-    def canonical(self, architecture: str) -> str:
-        return str(tree.Tree.parse(architecture).canonical())
-
-    def formula(self, architecture: str) -> str:
-        return tree.Tree.parse(architecture).formula()
-
-
-class StackSpace(DecisionSpace):
-    flag = "attention_program"
-
-    def __init__(
-        self,
-        length: int = 8,
-        copy_window: int = 0,
-        sums_stack: bool = False,
-        ops: Sequence[str] = stack.TRANSLATION_OPS,
-    ) -> None:
-        self.decisions = [[*ops, *(f"copy{ago}" for ago in range(copy_window))]] * length
-        self._sums_stack = sums_stack
-
-    def architecture(self, choices: Sequence[int]) -> str:
-        return str(stack.Program(tuple(self._words(choices)), self._sums_stack))
-
-    def canonical(self, architecture: str) -> str:
-        return str(stack.Program.parse(architecture).canonical())
-
-    def formula(self, architecture: str) -> str:
-        return stack.Program.parse(architecture).formula()
-
-    def cache_key(self, architecture: str) -> str:
-        program = stack.Program.parse(architecture)
-        return f"ignores the {program.ignores}" if program.ignores else str(program.canonical())
+    def everything(self) -> Iterator[str]:
+        """Each canonical form at least once."""
+        return map(self.join, itertools.product(*self.decisions))
 
 
 @dataclasses.dataclass(frozen=True)
 class SpaceSettings(Config, abc.ABC):
+    max_parameters: int = setting(0, "Train no larger child; 0 sets no limit.", at_least=0)
+
     @abc.abstractmethod
     def build(self) -> Space: ...
 
 
-@dataclasses.dataclass(frozen=True)
-class ProgramSettings(SpaceSettings):
-    program_length: int = setting(8, "Ops in a proposed program.", at_least=1, at_most=64)
-    copy_window: int = setting(0, "Adds copy0 to copy<n-1> to the ops.", at_least=0, at_most=64)
-    stack_output: str = setting("top", "What a proposed program outputs.", choices=("top", "sum"))
-
-    def programs(self, ops: Sequence[str]) -> StackSpace:
-        return StackSpace(self.program_length, self.copy_window, self.stack_output == "sum", ops)
+def pick(options: Sequence[Option], random: np.random.Generator) -> Option:
+    return options[random.integers(len(options))]
 
 
-SPACES: dict[str, Callable[["SpaceConfig"], Space]] = {
-    "stack": lambda config: config.programs(stack.TRANSLATION_OPS),
-    "tree": lambda config: TreeSpace(config.num_leaves),
-}
+def listed(text: str) -> list[str]:
+    """The architectures of a flag that takes several, separated by semicolons."""
+    return list(filter(None, map(str.strip, text.split(";"))))
 
 
-@dataclasses.dataclass(frozen=True)
-class SpaceConfig(ProgramSettings):
-    """Search space"""
-
-    space: str = setting("stack", "Attention programs (stack) or cells (tree).", choices=SPACES)
-    num_leaves: int = setting(8, "Leaves of a proposed cell: a power of two.")
-
-    def build(self) -> Space:
-        return SPACES[self.space](self)
+def canonical_list(space: Space, flag: str, text: str) -> list[str]:
+    """`listed`, with an error that names the flag."""
+    try:
+        return list(map(space.canonical, listed(text)))
+    except InputError as error:
+        raise InputError(f"--{flag}: {error}") from None

@@ -9,6 +9,7 @@ import functools
 import re
 from typing import Self
 
+from nmt_nas import plugins
 from nmt_nas.errors import InputError
 from nmt_nas.spaces import expression
 from nmt_nas.spaces.expression import Graph, Node
@@ -17,8 +18,18 @@ from nmt_nas.spaces.words import split_words, unexpected
 ARITY = {"linear": 1, "sigmoid": 1, "tanh": 1, "relu": 1, "identity": 1, "add": 2, "mul": 2}
 TRANSLATION_OPS = tuple(ARITY)
 ARITY["conv"] = 1  # Reading only: a separable convolution, kernel 3, along the keys.
+ARITY["reduce"] = 1  # The sum over the last axis: a scalar, which broadcasts in later ops.
+END = "end"  # Later ops are ignored.
 MAX_OPS = 256
 _COPY = re.compile(r"copy(0|[1-9][0-9]{0,2})")
+
+
+def is_built_in(word: str) -> bool:
+    return word in (*ARITY, END, "sum") or bool(_COPY.fullmatch(word))
+
+
+def _arity(op: str) -> int:
+    return ARITY[op] if op in ARITY else plugins.OPS[op].arity
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +45,16 @@ class Program:
         if len(ops) > MAX_OPS:
             raise InputError(f"The attention program has {len(ops)} ops; the limit is {MAX_OPS}.")
         for index, op in enumerate(ops):
-            if op not in ARITY and not _COPY.fullmatch(op):
-                allowed = [*ARITY, "copy0", "copy1", "...", "and sum as the last word"]
+            if not (is_built_in(op) and op != "sum" or op in plugins.OPS):
+                allowed = [
+                    *ARITY,
+                    *plugins.OPS,
+                    END,
+                    "copy0",
+                    "copy1",
+                    "...",
+                    "and sum as the last word",
+                ]
                 raise unexpected("attention program", words, index, allowed)
         return cls(tuple(ops), sums_stack)
 
@@ -49,15 +68,17 @@ class Program:
         stack = [graph.k, graph.q]
         history = list(stack)
         for position, op in enumerate(self.ops):
-            if op.startswith("copy"):
+            if op == END:
+                break
+            if _COPY.fullmatch(op):
                 steps_ago = int(op.removeprefix("copy"))
                 if steps_ago >= len(history):
                     continue
                 value = history[-1 - steps_ago]
-            elif op == "identity" or len(stack) < ARITY[op]:
+            elif op == "identity" or len(stack) < _arity(op):
                 continue
             else:
-                arguments = [stack.pop() for _ in range(ARITY[op])][::-1]
+                arguments = [stack.pop() for _ in range(_arity(op))][::-1]
                 matrix = position if op in ("linear", "conv") else None
                 value = graph.apply(op, *arguments, matrix=matrix)
             stack.append(value)
@@ -65,7 +86,7 @@ class Program:
         root = stack.pop()
         while self.sums_stack and stack:
             root = graph.apply("add", stack.pop(), root)
-        return root
+        return root.arguments[0] if root.op == "reduce" else root
 
     def canonical(self) -> "Program":
         """The program that writes out this one's expression graph, and nothing else."""

@@ -5,11 +5,14 @@ node gives h. The string lists each node's op, the inject op, and two node indic
 """
 
 import dataclasses
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self, TypeVar
 
 from nmt_nas.errors import InputError
+from nmt_nas.spaces.diagram import Diagram, layered
 from nmt_nas.spaces.words import split_words, unexpected
 
+Value = TypeVar("Value")
 COMBINERS = ("add", "mul")
 ACTIVATIONS = ("identity", "tanh", "sigmoid", "relu")
 LEAF_COUNTS = (2, 4, 8, 16, 32, 64)
@@ -32,6 +35,7 @@ class Op(NamedTuple):
         return f"{self.combiner}_{self.activation}"
 
 
+_SIGNS = {"add": "+", "mul": "*"}
 _OPS = {str(op): op for op in (Op(c, a) for c in COMBINERS for a in ACTIVATIONS)}
 
 
@@ -97,26 +101,62 @@ class Tree:
         nodes = tuple(self.nodes[node] for node in order)
         return Tree(nodes, self.inject, order.index(self.cell_node), order.index(self.inject_node))
 
+    def evaluate(
+        self,
+        leaf: Callable[[int], tuple[Value, Value]],
+        old_c: Value,
+        combine: Callable[[str, Value, Value], Value],
+        activate: Callable[[str, Value], Value],
+        keep: Callable[[Value], Value],
+    ) -> Value:
+        """The new h, on values of any kind. The new c passes through `keep`."""
+
+        def value_of(node: int) -> Value:
+            op = self.nodes[node]
+            left, right = map(value_of, self.children(node)) if self.children(node) else leaf(node)
+            value = combine(op.combiner, left, right)
+            value = activate(op.activation, keep(value) if node == self.cell_node else value)
+            if node != self.inject_node:
+                return value
+            return activate(self.inject.activation, combine(self.inject.combiner, value, old_c))
+
+        return value_of(len(self.nodes) - 1)
+
     def formula(self) -> str:
         """Primes mark the new state."""
-        new_c = ""
+        new_c: list[str] = []
 
-        def apply(activation: str, operand: str) -> str:
-            return f"({operand})" if activation == "identity" else f"{activation}({operand})"
+        def keep(text: str) -> str:
+            new_c.append(text)
+            return "c'"
 
-        def join(op: Op, left: str, right: str) -> str:
-            return f"{left} {'+' if op.combiner == 'add' else '*'} {right}"
+        new_h = self.evaluate(
+            lambda leaf: (f"x·W{leaf}", f"h·U{leaf}"),
+            "c",
+            lambda name, left, right: f"{left} {_SIGNS[name]} {right}",
+            lambda name, text: f"({text})" if name == "identity" else f"{name}({text})",
+            keep,
+        )
+        return f"c' = {new_c[0]}; h' = {new_h}"
 
-        def write(node: int) -> str:
-            nonlocal new_c
-            operands = [write(child) for child in self.children(node)]
-            text = join(self.nodes[node], *(operands or [f"x·W{node}", f"h·U{node}"]))
-            if node == self.cell_node:
-                new_c, text = text, "c'"
-            text = apply(self.nodes[node].activation, text)
-            if node == self.inject_node:
-                text = apply(self.inject.activation, join(self.inject, text, "c"))
-            return text
+    def diagram(self) -> Diagram:
+        """A box for each node: how it combines, whether that is the new c, and its activation."""
+        steps: list[tuple[str, tuple[int, ...]]] = [("c", ())]
 
-        new_h = write(len(self.nodes) - 1)
-        return f"c' = {new_c}; h' = {new_h}"
+        def combine(name: str, left: int, right: int) -> int:
+            is_leaf = left < 0
+            steps.append((f"xW {_SIGNS[name]} hU", ()) if is_leaf else (name, (left, right)))
+            return len(steps) - 1
+
+        def extend(text: str, step: int) -> int:
+            steps[step] = (steps[step][0] + text, steps[step][1])
+            return step
+
+        new_h = self.evaluate(
+            lambda leaf: (-1, -1),
+            0,
+            combine,
+            lambda name, step: step if name == "identity" else extend(f"\n{name}", step),
+            lambda step: extend(" → c'", step),
+        )
+        return layered([*steps, ("h'", (new_h,))])

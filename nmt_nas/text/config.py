@@ -4,6 +4,8 @@ import dataclasses
 
 from nmt_nas.settings import Config, setting
 
+MAX_TOKENS = 2000  # In a sentence. Attention's cost grows with its square.
+
 
 @dataclasses.dataclass(frozen=True)
 class TextConfig(Config):

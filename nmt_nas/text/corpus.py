@@ -6,10 +6,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nmt_nas.text.config import BatchConfig
+from nmt_nas.errors import InputError
+from nmt_nas.text.config import MAX_TOKENS, BatchConfig
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.text.order import Order
 from nmt_nas.text.vocabulary import Vocabulary
+
+
+def check_length(tokens: int, where: str, cutting_flag: str) -> None:
+    if tokens > MAX_TOKENS:
+        raise InputError(
+            f"{where} has {tokens} tokens; the limit is {MAX_TOKENS}. Give one sentence a line, "
+            f"or cut lines with {cutting_flag}."
+        )
 
 
 class Sentences:
@@ -39,10 +48,12 @@ class Corpus:
     ) -> None:
         self.source_vocabulary, self.target_vocabulary = vocabularies
         ids, lengths = ([array.array("i"), array.array("i")] for _ in range(2))
-        for pair in pairs:
+        for number, pair in enumerate(pairs, start=1):
             sides = [split_tokens(line) for line in pair]
             for side, tokens in enumerate(sides if all(sides) else ()):
                 encoded = vocabularies[side].encode(tokens[: limits[side] or None])
+                if len(encoded) > MAX_TOKENS:
+                    check_length(len(encoded), f"Pair {number}", "--src_max_len and --tgt_max_len")
                 ids[side].extend(encoded)
                 lengths[side].append(len(encoded))
         self.source, self.target = map(Sentences, ids, lengths)

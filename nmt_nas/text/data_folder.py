@@ -24,7 +24,7 @@ class DataFolder:
     def open(cls, path: Path) -> Self:
         if not (path / SETTINGS_FILE).is_file():
             raise InputError(f"{path} is not a data folder. Make one with `nmt-nas prepare`.")
-        content = read_json(path / SETTINGS_FILE, FORMAT_VERSION)
+        content = read_json(path / SETTINGS_FILE, FORMAT_VERSION, "settings")
         return cls(path.resolve(), TextConfig.from_values(content["settings"]))
 
     def files(self, name: str) -> tuple[Path, Path]:
@@ -39,3 +39,11 @@ class DataFolder:
     def fingerprint(self) -> str:
         """A digest of what training reads. The test set is no part of it."""
         return digest_of([*self.files("train"), *self.files("dev"), *self.files("vocab")])
+
+    def test_fingerprint(self) -> str:
+        if not all(map(Path.exists, self.files("test"))):
+            raise InputError(
+                f"{self.path} has no test set. Prepare a new --data_dir from the same files, with "
+                "--test_prefix or --test_size."
+            )
+        return digest_of(self.files("test"))

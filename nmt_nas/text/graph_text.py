@@ -17,6 +17,7 @@ class GraphText(tf.Module):
         self._ids = _index_table(source.tokens, UNKNOWN_ID)
         self._tokens, self._eos_id = tf.constant(target.tokens), target.eos_id
         self._merges = self._pieces = None
+        self._escapes = tokenizer.for_text(tokenized=True).escapes
         if model and self._config.subword_option == "bpe":
             self._merges = _index_table(model.decode().rstrip("\n").split("\n")[1:], _NO_MERGE)
         if model and self._config.subword_option == "spm":
@@ -37,6 +38,8 @@ class GraphText(tf.Module):
         lines = tf.strings.strip(tf.strings.regex_replace(lines, f"[{''.join(spaces)}]+", " "))
         if self._config.lowercase:
             lines = tf.strings.lower(lines, encoding="utf-8")
+        for marker, escaped in self._escapes:
+            lines = tf.strings.regex_replace(lines, marker, escaped)
         tokens = tf.strings.split(lines) if self._pieces is None else self._pieces.tokenize(lines)
         if self._merges is not None:
             tokens = tokens.with_values(_apply_bpe(tokens.values, self._merges)).merge_dims(1, 2)
@@ -50,7 +53,9 @@ class GraphText(tf.Module):
             return tf.strings.strip(tf.strings.regex_replace(joined, "▁", " "))
         joined = tf.strings.reduce_join(tokens, axis=1, separator=" ")
         if self._config.subword_option == "bpe":
-            return tf.strings.strip(tf.strings.regex_replace(joined, "@@( |$)", ""))
+            joined = tf.strings.strip(tf.strings.regex_replace(joined, "@@( |$)", ""))
+        for marker, escaped in self._escapes:
+            joined = tf.strings.regex_replace(joined, escaped, marker)
         return joined
 
 

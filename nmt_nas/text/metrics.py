@@ -1,9 +1,10 @@
 """The tutorial's translation metrics, all from 0 to 100."""
 
 import collections
-import math
 import statistics
 from collections.abc import Sequence
+
+import numpy as np
 
 
 def unsegment(reference: str, subword_option: str) -> str:
@@ -18,18 +19,25 @@ def unsegment(reference: str, subword_option: str) -> str:
 
 def tokenized_bleu(predictions: Sequence[str], references: Sequence[str]) -> float:
     """The tutorial's BLEU: 4-gram, unsmoothed, on the text's own tokens."""
-    matches, possible = [0] * 4, [0] * 4
-    reference_length = 0
-    for prediction, reference in _token_pairs(predictions, references):
-        reference_length += len(reference)
+    return float(bleu_of(bleu_statistics(predictions, references).sum(axis=0)))
+
+
+def bleu_statistics(predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
+    """[lines, 9]: matched n-grams of each order, predicted ones, and the reference's length."""
+    counts = np.zeros((len(references), 9), np.int64)
+    for row, (ours, theirs) in zip(counts, _token_pairs(predictions, references), strict=True):
+        row[8] = len(theirs)
         for order in range(4):
-            found = _ngrams(prediction, order + 1)
-            matches[order] += (found & _ngrams(reference, order + 1)).total()
-            possible[order] += found.total()
-    if not all(matches):
-        return 0.0
-    precision = statistics.geometric_mean(m / p for m, p in zip(matches, possible, strict=True))
-    return 100 * precision * math.exp(min(0.0, 1 - reference_length / possible[0]))
+            found = _ngrams(ours, order + 1)
+            row[order], row[4 + order] = (found & _ngrams(theirs, order + 1)).total(), found.total()
+    return counts
+
+
+def bleu_of(sums: np.ndarray) -> np.ndarray:
+    """From summed statistics [..., 9]."""
+    matched, predicted = sums[..., :4], np.maximum(sums[..., 4:8], 1)
+    brevity = np.exp(np.minimum(0, 1 - sums[..., 8] / predicted[..., 0]))
+    return 100 * np.prod(matched / predicted, axis=-1) ** 0.25 * brevity
 
 
 def rouge_l(predictions: Sequence[str], references: Sequence[str]) -> float:

@@ -10,6 +10,9 @@ from nmt_nas.files import replacing
 from nmt_nas.text import subwords
 from nmt_nas.text.config import TextConfig
 
+# In users' text, a literal <s> or </s> is a word like any other, so it is escaped as Moses would.
+ESCAPES = (("<s>", "&lt;s&gt;"), ("</s>", "&lt;/s&gt;"))
+
 
 def normalize(line: str) -> str:
     """Composes accents, and turns every run of white space into one space."""
@@ -39,6 +42,8 @@ class Tokenizer:
         self.config, self.subword_model = config, subword_model
         uses_moses = not config.tokenized and config.subword_option != "spm"
         self._moses = [Moses(config.src), Moses(config.tgt)] if uses_moses else None
+        # Moses splits the markers up, and SentencePiece never makes them from text.
+        self.escapes = ESCAPES if config.tokenized and config.subword_option != "spm" else ()
         self.segment = subwords.segmenter(
             config.subword_option if subword_model else "", subword_model
         )
@@ -61,11 +66,16 @@ class Tokenizer:
         line = normalize(line)
         # Moses tells a full stop from an abbreviation by case, so lower-casing comes after it.
         line = self._moses[side].tokenize(line) if self._moses else line
-        return line.lower() if self.config.lowercase else line
+        line = line.lower() if self.config.lowercase else line
+        for marker, escaped in self.escapes:
+            line = line.replace(marker, escaped)
+        return line
 
     def encode(self, line: str) -> list[str]:
         return self.segment(self.words(line))
 
     def decode(self, tokens: Sequence[str]) -> str:
         words = subwords.join(self.config.subword_option, tokens)
+        for marker, escaped in self.escapes:
+            words = words.replace(escaped, marker)
         return self._moses[1].detokenize(words) if self._moses else words

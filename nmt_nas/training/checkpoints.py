@@ -1,9 +1,10 @@
 """Checkpoints: named tensors in TensorFlow's bundle format, under the tutorial's file names."""
 
 import contextlib
+import logging
 import re
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,17 @@ from nmt_nas.errors import InputError
 from nmt_nas.files import check_version, write_lines
 from nmt_nas.training.config import BEST_FOLDER, TrainingConfig
 
+_log = logging.getLogger(__name__)
 Tensors = Mapping[str, np.ndarray]
 
 STEM = "translate.ckpt"
 FORMAT_VERSION = 1
 AVERAGE_SUFFIX = "/ExponentialMovingAverage"
 _VERSION_NAME = "format_version"  # The tutorial's checkpoints lack it.
+
+
+class DamagedError(InputError):
+    """A checkpoint that is missing, cut off or corrupt."""
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
@@ -30,17 +36,40 @@ def list_checkpoints(folder: Path) -> list[Path]:
 
 
 def for_decoding(folder: Path, config: TrainingConfig, count: int = 1) -> list[Path]:
-    """Up to `count` of the newest or, after early stopping, the best one."""
+    """Up to `count` of the newest whole ones or, after early stopping, the best one."""
     best = list_checkpoints(folder / BEST_FOLDER)[-1:] if config.early_stopping_patience else []
     if prefixes := best or list_checkpoints(folder):
-        return prefixes[-count:]
+        return [prefix for prefix, _ in newest_whole(prefixes, count)][::-1]
     raise InputError(f"{folder} has no checkpoint yet.")
+
+
+def newest_whole(
+    prefixes: Sequence[Path], count: int = 1, reader: Callable[[Path], Tensors] | None = None
+) -> Iterator[tuple[Path, Tensors]]:
+    """Reads `count` of them, newest first, and passes over damaged ones if any is whole."""
+    damaged: list[DamagedError] = []
+    for prefix in reversed(prefixes):
+        try:
+            tensors = (reader or read)(prefix)
+        except DamagedError as error:
+            damaged.append(error)
+            continue
+        if damaged:
+            _log.warning("%s Using %s.", damaged[0], prefix.name)
+        yield prefix, tensors
+        damaged, prefixes, count = [], (), count - 1
+        if not count:
+            return
+    if prefixes:
+        raise damaged[0]
 
 
 def write(prefix: Path, tensors: Tensors) -> None:
     """Also names it in the folder's `checkpoint` file, where TensorFlow's tools look."""
     tensors = {**tensors, _VERSION_NAME: np.array(FORMAT_VERSION)}
     prefix.parent.mkdir(exist_ok=True)
+    for leftover in prefix.parent.glob(f"{STEM}*.tempstate*"):  # From a write that was cut off.
+        leftover.unlink()
     tf.raw_ops.SaveV2(
         prefix=str(prefix),
         tensor_names=list(tensors),
@@ -53,8 +82,11 @@ def write(prefix: Path, tensors: Tensors) -> None:
 def save(folder: Path, step: int, tensors: Tensors, keep: int) -> None:
     """Keeps the newest `keep`. Those that the tutorial wrote are never deleted."""
     write(folder / f"{STEM}-{step}", tensors)
-    for prefix in list_checkpoints(folder)[:-keep]:
-        with _reader(prefix) as reader:
+    found = list_checkpoints(folder)
+    # Any after this step were damaged, and the run went back past them.
+    for prefix in found[: found.index(folder / f"{STEM}-{step}") + 1][:-keep]:
+        is_ours = False
+        with contextlib.suppress(DamagedError), _reader(prefix) as reader:
             is_ours = reader.has_tensor(_VERSION_NAME)
         if is_ours:
             for path in sorted(folder.glob(f"{prefix.name}.*"), reverse=True):  # The index first.
@@ -77,7 +109,7 @@ def _reader(prefix: Path) -> Iterator[Any]:
         try:
             yield tf.train.load_checkpoint(str(link / prefix.name))
         except (tf.errors.OpError, RuntimeError, IndexError, ValueError):
-            raise InputError(f"The checkpoint {prefix} is missing or damaged.") from None
+            raise DamagedError(f"The checkpoint {prefix} is missing or damaged.") from None
 
 
 def assign(variables: Mapping[str, tf.Variable], tensors: Tensors, prefix: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.runtime import count_cores
+from nmt_nas.runtime import count_cores, still_working
 from nmt_nas.training.config import DeviceConfig
 
 _log = logging.getLogger(__name__)
@@ -85,11 +85,16 @@ def count_lanes(threads: int = 0) -> int:
 
 def in_lanes(work: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> list[Result]:
     """`work` on each item, `lanes` at a time."""
+
+    def watched(item: Item) -> Result:
+        still_working()
+        return work(item)
+
     if lanes == 1:
-        return list(map(work, items))
+        return list(map(watched, items))
     pool = concurrent.futures.ThreadPoolExecutor(lanes)
     try:
-        return list(pool.map(work, items))
+        return list(pool.map(watched, items))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,6 +1,7 @@
 """A full training run: the loop with checkpoints, dev scores, TensorBoard and a progress bar."""
 
 import abc
+import contextlib
 import dataclasses
 import logging
 import statistics
@@ -12,9 +13,11 @@ import numpy as np
 import tensorflow as tf
 
 from nmt_nas.console import progress_bar
-from nmt_nas.errors import DivergedError
+from nmt_nas.errors import DivergedError, InputError, RunError
+from nmt_nas.files import claim_folder
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import BEST_FOLDER
+from nmt_nas.training.devices import Devices
 from nmt_nas.training.early_stopping import EarlyStopping
 from nmt_nas.training.trainer import StepReport, Trainer, perplexity
 
@@ -43,6 +46,30 @@ class Stats:
         )
 
 
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    steps: int
+    parameters: int
+    scores: Mapping[str, float]
+    step_seconds: float
+
+    def summary(self, split: str = "dev") -> dict[str, float]:
+        scores = {f"{split}_{name}": value for name, value in self.scores.items()}
+        return {"steps": self.steps, "parameters": self.parameters, **scores}
+
+
+def claim(
+    folder: Path, marker: str | None, devices: Devices
+) -> contextlib.AbstractContextManager[None]:
+    """Holds a model's folder for the one machine that writes to it."""
+    return claim_folder(folder, marker) if devices.is_chief else contextlib.nullcontext()
+
+
+def check_same_data(folder: Path, saved: str, found: str, hint: str = "") -> None:
+    if saved != found:
+        raise InputError(f"{folder} was trained on other data. Choose a new --out_dir{hint}.")
+
+
 class Session(abc.ABC):
     """Subclasses say when to save and evaluate, and what to print. Only the chief does either."""
 
@@ -66,7 +93,11 @@ class Session(abc.ABC):
     @abc.abstractmethod
     def end(self) -> None: ...
 
-    def restore(self, prefix: Path, tensors: checkpoints.Tensors) -> None:
+    def resume(
+        self, saved: Sequence[Path], reader: Callable[[Path], checkpoints.Tensors] | None = None
+    ) -> None:
+        """From the newest of `saved` that is whole."""
+        ((prefix, tensors),) = checkpoints.newest_whole(saved, 1, reader)
         self.trainer.restore(tensors, prefix)
         if prefix.parent == self.folder:
             self.early_stopping.restore(tensors)
@@ -76,12 +107,26 @@ class Session(abc.ABC):
         trainer, devices = self.trainer, self.trainer.devices
         reports = () if self.early_stopping.should_stop else trainer.run(batches_from)
         if devices.is_chief:
-            self._lead(reports)
+            try:
+                self._lead(reports)
+            except tf.errors.ResourceExhaustedError as error:
+                raise RunError(
+                    f"Out of disk space or memory: {error.message.splitlines()[0]}\nMake room or "
+                    f"use smaller batches. {self._what_is_kept()}"
+                ) from None
+            except DivergedError as error:
+                error.outlook = self._what_is_kept()
+                raise
         else:
             for _ in reports:
                 if devices.from_chief(False):
                     break
         devices.from_chief(False)  # A machine that left before the chief would abort it.
+
+    def _what_is_kept(self) -> str:
+        if self._saved_step is None:
+            return "No checkpoint had been saved."
+        return f"The checkpoint of step {self._saved_step} is kept, and a new run goes on from it."
 
     def _lead(self, reports: Iterable[StepReport]) -> None:
         config, trainer = self.config, self.trainer
@@ -186,3 +231,7 @@ class PlainSession(Session):
             self.trainer.restore(checkpoints.read(best[-1]), best[-1])
             self.scores = {}
         self.scores = self.scores or self._evaluate()
+
+    def result(self) -> Trained:
+        trainer = self.trainer
+        return Trained(trainer.step, trainer.parameters, self.scores, trainer.step_seconds)

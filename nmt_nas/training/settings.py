@@ -23,6 +23,10 @@ class RunSettings:
     BINARY: ClassVar[str]  # The one that trains this model.
 
     @classmethod
+    def decoding_group(cls) -> type[Config]:
+        return cls.GROUPS[-1]
+
+    @classmethod
     def from_values(cls, *layers: Values) -> Self:
         """Later layers override earlier ones."""
         values: dict[str, Any] = {}

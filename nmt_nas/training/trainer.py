@@ -1,9 +1,11 @@
 """The training step, and the loop around it."""
 
+import collections
 import contextlib
 import dataclasses
 import logging
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -13,6 +15,8 @@ import numpy as np
 import tensorflow as tf
 
 from nmt_nas.errors import DivergedError
+from nmt_nas.layers.base import count_parameters
+from nmt_nas.runtime import still_working
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import RecipeConfig, TrainingConfig
 from nmt_nas.training.devices import Devices
@@ -57,7 +61,8 @@ class Trainer:
         self.config, self.devices = config, devices or Devices()
         recipe = RecipeConfig.extending(config)
         self._weights = model.named_weights()
-        self.parameters = sum(math.prod(weight.shape) for weight in self._weights.values())
+        self.parameters = count_parameters(self._weights)
+        self._durations: collections.deque[float] = collections.deque(maxlen=1000)
         self._gradients = Gradients(model, recipe, self.devices.lanes)
         self._scales_loss = config.precision == "float16"
         with self.devices.strategy.scope():
@@ -75,6 +80,21 @@ class Trainer:
     @property
     def step(self) -> int:
         return int(self._step.numpy())
+
+    @property
+    def step_seconds(self) -> float:
+        """The median of the latest steps that this process made; 0 before any."""
+        return statistics.median_low(self._durations or [0.0])
+
+    def weights(self) -> checkpoints.Tensors:
+        return checkpoints.values_of(self._weights)
+
+    def inherit(self, tensors: checkpoints.Tensors) -> None:
+        """Starts from each of `tensors` that has the name and shape of a weight."""
+        for name, weight in self._weights.items():
+            if name in tensors and np.shape(tensors[name]) == tuple(weight.shape):
+                weight.assign(tensors[name])
+        self.restart_averages()
 
     def named_state(self) -> dict[str, tf.Variable]:
         """Everything that a run needs to go on."""
@@ -96,7 +116,7 @@ class Trainer:
     @contextlib.contextmanager
     def using(self, tensors: checkpoints.Tensors, prefix: Path) -> Iterator[None]:
         """Inside, the model has these weights, read from `prefix`."""
-        live = checkpoints.values_of(self._weights)
+        live = self.weights()
         checkpoints.assign(self._weights, tensors, prefix)
         try:
             yield
@@ -127,6 +147,8 @@ class Trainer:
                 symptom = f"the loss is {total / divisor:g} and the gradient's norm {norm:g}"
                 raise DivergedError(step + 1, symptom)
             seconds = time.perf_counter() - started
+            self._durations.append(seconds)
+            still_working()
             yield StepReport(
                 step + 1, rate, total / divisor, norm, total, sequences, predictions, words, seconds
             )

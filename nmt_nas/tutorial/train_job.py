@@ -1,6 +1,5 @@
 """The tutorial's training run, on the library's model and loop."""
 
-import contextlib
 import glob
 import itertools
 import secrets
@@ -8,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nmt_nas.errors import DivergedError, InputError
-from nmt_nas.files import claim_folder
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import TrainingData
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.lines import read_pairs, side_path
 from nmt_nas.training.checkpoints import list_checkpoints
 from nmt_nas.training.devices import Devices
+from nmt_nas.training.session import claim
 from nmt_nas.tutorial.decoder import say_hparams
 from nmt_nas.tutorial.evaluator import Evaluator
 from nmt_nas.tutorial.job import Job
@@ -25,6 +24,8 @@ def train(job: Job) -> None:
     config, call = job.config, job.call
     if job.settings.training.early_stopping_metric not in ("perplexity", *config.metric_names):
         raise InputError("--early_stopping_metric must be perplexity or one of --metrics.")
+    if any((job.out_dir / name).exists() for name in ("model.json", "reader.json")):
+        raise InputError(f"{job.out_dir} holds a model of another binary. Choose a new --out_dir.")
     devices = Devices.open(job.devices)
     if not job.has_seed:  # As in the original, unseeded runs differ. The seed drawn is saved.
         job = job.with_seed(devices.from_chief(secrets.randbelow(2**31)))
@@ -39,7 +40,7 @@ def train(job: Job) -> None:
     say_hparams(job.hparams(sides))
 
     # Users make this folder themselves, and keep logs in it.
-    with claim_folder(job.out_dir, marker=None) if devices.is_chief else contextlib.nullcontext():
+    with claim(job.out_dir, None, devices):
         run = TranslationRun(
             settings,
             TrainingData(sides, corpus, splits["dev"], job.folder.vocab.subword_option),
@@ -47,7 +48,7 @@ def train(job: Job) -> None:
         )
         session = TutorialSession(job, run, sides, Evaluator(job, run.inference, splits))
         if saved := list_checkpoints(job.out_dir) or ([Path(call.ckpt)] if call.ckpt else []):
-            session.restore(saved[-1], job.folder.read_checkpoint(saved[-1]))
+            session.resume(saved, job.folder.read_checkpoint)
         elif call.init_from:
             job.folder.load_weights(run.model.named_weights(), settings.decoding)
         try:

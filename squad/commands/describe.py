@@ -1,13 +1,14 @@
 """squad-nas describe."""
 
 import dataclasses
-import math
 
 import numpy as np
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.commands.picture import PictureFlags, draw_if_asked
 from nmt_nas.settings import Config, setting
+from nmt_nas.spaces.expression import diagram
 from nmt_nas.spaces.stack import Program
 from squad.config import ReaderConfig
 
@@ -24,20 +25,26 @@ class Flags(Config):
 def run(given: Given, parser: Parser) -> None:
     flags, config = Flags.from_values(given.values), ReaderConfig.from_values(given.values)
     program = Program.parse(config.attention_program).canonical()
+    draw_if_asked(given.values, diagram(program.root))
 
+    from nmt_nas.layers.base import count_parameters
     from squad.reader import Reader
 
-    weights = Reader(config, np.zeros([1, flags.vector_width])).named_weights().values()
+    weights = Reader(config, np.zeros([1, flags.vector_width])).named_weights()
     print_json(
         {
             "architecture": str(program),
             "formula": program.formula(),
-            "parameters": sum(math.prod(weight.shape) for weight in weights),
+            "parameters": count_parameters(weights),
             "num_units": config.num_units,
         }
     )
 
 
 COMMAND = Command(
-    "describe", "Show a program's canonical form, formula and size.", run, (Flags,), (ReaderConfig,)
+    "describe",
+    "Show a program's canonical form, formula and size.",
+    run,
+    (Flags, PictureFlags),
+    (ReaderConfig,),
 )

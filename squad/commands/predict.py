@@ -57,7 +57,7 @@ def answer_all(values: Values, questions: list[Question]) -> dict[str, str]:
 def run(given: Given, parser: Parser) -> None:
     flags = Flags.from_values(given.values)
     flags.require("model_dir")
-    with output_stream(flags.output_file, flags.input_file) as output:
+    with output_stream(flags.output_file, flags.input_file, flags.model_dir) as output:
         result: dict[str, Any]
         if given.values.keys() & {"question", "context"}:
             flags.require("question", "context")

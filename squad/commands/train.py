@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.commands.search import with_winner
+from nmt_nas.commands.studies import with_winner
 from nmt_nas.seq2seq.model_folder import has_weights
 from nmt_nas.settings import Config, merge, setting
 from nmt_nas.training.config import DeviceConfig
@@ -40,7 +40,8 @@ def run(given: Given, parser: Parser) -> None:
 
     from squad.run import train
 
-    print_json(train(data, out_dir, settings, opened))
+    split = "holdout" if settings.batches.holdout_share else "dev"
+    print_json(train(data, out_dir, settings, opened).summary(split))
 
 
 COMMAND = Command("train", "Train one reader.", run, (Flags, DeviceConfig), Settings.GROUPS)

@@ -97,6 +97,81 @@ def test_an_existing_folder_is_never_changed(prepare, tmp_path):
     assert text_files(tmp_path / "data") == before
 
 
+def table(order=1):
+    pairs = [("de", "EN"), *zip(GERMAN, ENGLISH, strict=True)]
+    return "".join("\t".join(pair[::order]) + "\t\r\n" for pair in pairs)
+
+
+@pytest.fixture
+def prepare_table(cli, tmp_path):
+    def run(name, text, *flags, status=0):
+        (tmp_path / "pairs.tsv").write_text(text, encoding="utf-8-sig")
+        files = [f"--tsv_file={tmp_path}/pairs.tsv", f"--data_dir={tmp_path / name}"]
+        return cli("prepare", "--src=de", "--tgt=en", *files, *flags, status=status)
+
+    return run
+
+
+@pytest.mark.parametrize("text", [table(), table(-1), table().partition("\n")[2] + "\n\n"])
+def test_a_table_gives_what_two_files_give(prepare, prepare_table, tmp_path, text):
+    from_files = prepare("files").out
+    assert prepare_table("table", text, f"--dev_prefix={tmp_path}/files [é]").out == from_files
+    assert text_files(tmp_path / "table") == text_files(tmp_path / "files")
+
+
+def test_a_table_that_could_be_misread_is_explained(prepare_table, tmp_path):
+    quoted = 'a\tb\n"Er sagt ""ja"""\t"Yes, he says"\n'
+    flags = ["--dev_every=2", "--tokenized"]
+    for text, message in {
+        "a\tb\nc\td\te\n": "line 2 has 3 columns",
+        "a,b\n": "line 1 has no tab",
+        quoted: 'line 2: "Er sagt',
+    }.items():
+        assert message in prepare_table("data", text, *flags, status=2).err
+    for quoting, expected in (("spreadsheet", 'Er sagt "ja"'), ("none", '"Er sagt ""ja"""')):
+        prepare_table(quoting, quoted, *flags, f"--tsv_quoting={quoting}")
+        assert text_files(tmp_path / quoting)["dev.de"] == f"{expected}\n"
+
+
+def test_splitting_and_the_summary(prepare_table, tmp_path):
+    lines = [f"{'w ' * (n % 4)}s{n % 90}\tt{n}\n" for n in range(200)] + ["w " * 2001 + "\tlong\n"]
+    flags = ["--tokenized", "--dev_size=30"]
+    summary = json.loads(prepare_table("data", "".join(lines), *flags, "--test_size=20").out)
+    files = {name: text.splitlines() for name, text in text_files(tmp_path / "data").items()}
+    assert [summary[split]["pairs"] for split in ("train", "dev", "test")] == [150, 30, 20]
+    assert summary["train"]["dropped_for_length"] == 1
+    assert len({*files["train.en"], *files["dev.en"], *files["test.en"]}) == 200
+    repeated = sum(line in files["train.de"] for line in files["dev.de"])
+    assert summary["dev"]["sources_also_in_train"] == repeated > 0
+    mean = round(sum(len(line.split()) for line in files["train.de"]) / 150, 1)
+    assert summary["train"]["tokens_a_line"]["de"] == {
+        "mean": mean,
+        "99th_percentile": 4,
+        "most": 4,
+    }
+    prepare_table("spaced", "\n".join(lines), *flags)
+    assert text_files(tmp_path / "spaced")["dev.en"].splitlines() == files["dev.en"]
+    assert "leave none" in prepare_table("few", lines[0], *flags, status=2).err
+
+
+@pytest.mark.parametrize("flags", [[], ["--tokenized"], ["--tokenized", "--subword_option=bpe"]])
+def test_a_literal_marker_is_text(prepare, tmp_path, flags):
+    prepare("data", *flags, english=["a </s> b <s>"] * 4)
+    folder = DataFolder.open(tmp_path / "data")
+    tokenizer, (_, target) = Tokenizer.read(folder.path, folder.config), next(folder.pairs("train"))
+    assert not {"<s>", "</s>"} & {*target.split(), *tokenizer.encode("a </s> <s>")}
+    assert tokenizer.decode(target.split()).replace(" ", "") == "a</s>b<s>"
+
+
+def test_a_run_that_was_killed_while_moving_its_files_in_goes_on(prepare, tmp_path):
+    summary, folder = prepare("data").out, tmp_path / "data"
+    (folder / ".partial").mkdir()
+    for name in ("data.json", "vocab.en"):
+        (folder / name).rename(folder / ".partial" / name)
+    assert prepare("data").out == summary
+    assert not (folder / ".partial").exists() and len(text_files(folder)) == 6
+
+
 def test_multi30k_has_the_tutorials_vocabulary_sizes(cli, real_data, tmp_path):
     train, dev = (
         real_data / "multi30k" / "tok" / f"{split}.lc.norm.tok" for split in ("train", "val")

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from nmt_nas.seq2seq.model_folder import ModelFolder
-from nmt_nas.spaces.space import SPACES, SpaceConfig
+from nmt_nas.spaces.catalog import SpaceConfig
 
 GNMT = [
     *("--encoder_type=gnmt", "--attention_architecture=gnmt_v2", "--attention=luong"),
@@ -16,7 +16,7 @@ SEARCHES = {
 }
 
 
-@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize("space", SEARCHES)
 def test_search_inside_gnmt_v2_then_train_the_winner(
     cli, tiny_data, tmp_path, space, untraced, request
 ):

@@ -1,6 +1,8 @@
 import io
 import json
+import os
 import re
+import resource
 import shutil
 
 import numpy as np
@@ -40,7 +42,11 @@ def test_the_folder_has_checkpoints_and_tensorboard_logs(model_dir):
 
 def test_a_resumed_run_equals_an_unbroken_one(cli, model_dir, tiny_data, tmp_path):
     folder = shutil.copytree(model_dir, tmp_path / "moved [1]")
-    (folder / "translate.ckpt-320.index").unlink()
+    os.truncate(folder / "translate.ckpt-320.data-00000-of-00001", 1000)
+    assert (
+        "320 is missing or damaged. Using"
+        in cli("translate", f"--model_dir={folder}", "--input_file=/dev/null").err
+    )
     printed = cli(
         "train", f"--data_dir={tiny_data.path}", f"--out_dir={folder}", "--steps_per_stats=7"
     )
@@ -110,13 +116,52 @@ def test_bad_input_leaves_the_output_file_as_it_was(cli, model_dir, tmp_path):
     assert "line 2 has 2001 tokens" in cli(*flags, f"--output_file={output}", status=2).err
     assert "would overwrite" in cli(*flags, f"--output_file={source}", status=2).err
     assert output.read_text() == "precious"
+    own = f"--output_file={model_dir}/vocab.src"
+    assert "a file of --model_dir" in cli(*flags, own, status=2).err
+
+
+def test_a_folder_with_no_whole_checkpoint_is_explained(cli, model_dir, tmp_path):
+    for path in shutil.copytree(model_dir, tmp_path / "model").glob("*.index"):
+        os.truncate(path, 10)
+    assert (
+        "320 is missing or damaged"
+        in cli("translate", f"--model_dir={tmp_path}/model", status=2).err
+    )
+
+
+@pytest.mark.parametrize("trouble", ["overflow", "no room"])
+def test_trouble_keeps_the_last_good_checkpoint(
+    cli, model_dir, tiny_data, tmp_path, trouble, untraced
+):
+    folder, limits = (
+        shutil.copytree(model_dir, tmp_path / "model"),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    train = [
+        "train",
+        f"--data_dir={tiny_data.path}",
+        f"--out_dir={folder}",
+        "--num_train_steps=323",
+    ]
+    train += ["--tgt_max_len_infer=1", "--src_max_len=3", "--tgt_max_len=3"]
+    try:
+        if trouble == "no room":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+        printed = cli(*train, *["--learning_rate=1e37"] * (trouble == "overflow"), status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "The checkpoint of step 320 is kept" in printed.err
+    assert ("Try a lower --learning_rate" if trouble == "overflow" else "Make room") in printed.err
+    assert "Resuming from step 320" in cli(*train, "--learning_rate=0.01").err
+    assert not list(folder.glob("*tempstate*"))
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("vocab.tgt", "<unk>\n<s>\n</s>\na\n", "does not fit the model or its vocabulary"),
-        ("translate.ckpt-320.data-00000-of-00001", "", "missing or damaged"),
+        ("model.json", '{"format_version": 1}', "is damaged: it lacks"),
+        ("vectors.src.npy", "cos\nsystem\n(S'false'\ntR.", "vectors.src.npy is damaged"),
         ("model.json", '{"format_version": 2}', "format version 2"),
         ("model.json", "{", "is damaged"),
     ],

@@ -20,13 +20,18 @@ def keys_and_queries(random):
 
 
 @settings(max_examples=120)
-@given(programs(more_ops=["conv"]))
+@given(programs(more_ops=["conv", "reduce"]))
 @example("mul,linear,tanh,relu,sigmoid")
 @example("linear,mul,linear,linear")
 @example("linear,add,linear,linear,tanh,linear")
 @example("copy1,linear,tanh,mul,copy4,linear,sum")
 @example("mul,conv,relu")
 @example("mul,conv,conv")
+@example("mul,reduce,linear,tanh,reduce,sigmoid,end,linear")
+@example("reduce,add")
+@example("reduce,mul,linear")
+@example("reduce,copy2,reduce,mul,copy1,add")
+@example("reduce,conv,mul")
 @example("conv,add,conv,tanh")
 def test_equals_numpy_on_each_sentence_alone_in_values_and_gradients(text):
     random = np.random.default_rng(0)

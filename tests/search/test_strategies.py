@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from nmt_nas.search.config import ControllerSearch
-from nmt_nas.search.strategies import STRATEGIES, strategy_class
-from nmt_nas.search.strategies.base import StrategyState
+from nmt_nas.search.strategies import BUILT_IN, strategy_class
+from nmt_nas.search.strategies.base import Pause, StrategyState
 from nmt_nas.search.strategies.ppo import PPOStrategy
 from nmt_nas.search.strategies.random_search import RandomStrategy
-from nmt_nas.spaces.space import StackSpace, TreeSpace
+from nmt_nas.spaces.catalog import StackSpace, TreeSpace
 
 CONFIG = ControllerSearch(controller_learning_rate=0.01, controller_batch_size=10)
 TARGET = ["linear", "tanh", "mul", "linear", "relu", "sigmoid", "linear", "tanh"]
@@ -74,7 +74,7 @@ def test_ppo_moves_by_the_reward_less_a_corrected_moving_average():
     assert change.argmax() == choice
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_a_restored_strategy_goes_on_as_the_original(name):
     def reward(architecture):
         return architecture.count("tanh") / 8
@@ -89,6 +89,43 @@ def test_a_restored_strategy_goes_on_as_the_original(name):
     )
     assert search(restored, 15, reward, first=15) == search(original, 15, reward, first=15)
     np.testing.assert_equal(restored.state().arrays, original.state().arrays)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_evolution_beats_random_search_with_late_unordered_results(seed):
+    def reward(architecture):
+        return architecture.count("add_relu")
+
+    evolved, control = (
+        max(map(reward, search(strategy_class(name)(TreeSpace(), CONFIG, seed), 200, reward, 4)))
+        for name in ("evolution", "random")
+    )
+    assert evolved > control
+
+
+def test_evolution_retires_its_oldest_member_however_good():
+    strategy = strategy_class("evolution")(StackSpace(), ControllerSearch(population_size=2), 0)
+    for number, reward in enumerate([9.0, None, 1.0, 2.0]):
+        strategy.tell(strategy.ask(number), reward)
+    assert [reward for _, reward in strategy.population] == [1.0, 2.0]
+
+
+def test_the_grid_gives_each_form_once_and_the_shortest_first():
+    space = StackSpace(4)
+    grid = strategy_class("grid")(space, CONFIG, 0)
+    forms = [grid.ask(number).architecture for number in range(432)]
+    assert grid.ask(432) is Pause.FINISHED
+    # Of the 522 forms that join k with q, 92 share the child of those that ignore the query.
+    assert len(set(map(space.cache_key, forms))) == 522 - 92 + 2
+    assert forms == sorted(forms, key=lambda form: form.count(","))
+
+
+def test_ppo_adopts_an_architecture_with_the_odds_that_it_would_draw_it_with():
+    strategy = PPOStrategy(StackSpace(), CONFIG, 0)
+    drawn = strategy.ask(3)
+    adopted = strategy.adopt(3, drawn.architecture)
+    assert adopted.notes["choices"] == drawn.notes["choices"]
+    np.testing.assert_allclose(adopted.notes["logits"], drawn.notes["logits"], atol=1e-6)
 
 
 def test_the_papers_two_rewards():

@@ -4,7 +4,6 @@ import csv
 import math
 import sqlite3
 
-import distributed
 import pytest
 
 from nmt_nas.errors import InputError, RunError
@@ -13,7 +12,7 @@ from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.store import STUDY_FILE, Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
-from nmt_nas.spaces.space import SpaceConfig, StackSpace
+from nmt_nas.spaces.catalog import SpaceConfig, StackSpace
 from tests.workers import MadeUpTask
 
 
@@ -129,20 +128,19 @@ def test_what_would_spoil_a_study_is_refused(workers, tmp_path):
         study().run(tmp_path)
 
 
-def test_a_child_that_kills_its_dask_worker_costs_only_itself(tmp_path):
-    study(MadeUpTask("dies", when="luong"), max_children=3, workers=2).run(tmp_path)
-    states = dict(rows(tmp_path, "architecture", "state"))
-    assert states.pop("attention=luong") == "failed"
-    assert list(states.values()) == ["complete"] * 4
+def test_a_study_whose_children_all_diverge_stops_early_too(workers, tmp_path):
+    with pytest.raises(RunError, match="None of 8 children completed. The first: A dev score"):
+        study(MadeUpTask("nan", when="")).run(tmp_path)
 
 
-def test_a_study_runs_on_a_given_scheduler_and_leaves_it_running(tmp_path):
-    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, processes=True, **addresses
-    ) as cluster:
-        for children in (3, 5):
-            ranking = study(max_children=children, scheduler_address=cluster.scheduler_address).run(
-                tmp_path
-            )
-            assert len(ranking) == children + 2
+def test_no_cell_of_the_results_is_a_formula(workers, tmp_path):
+    class Odd(MadeUpTask):
+        metrics = ("perplexity", "=1+1")
+
+        def stock_candidate(self, flag):
+            return {"@SUM(A1)": "-x\r\n,y"}
+
+    study(Odd(), max_children=1).run(tmp_path)
+    with (tmp_path / "results.csv").open(newline="") as file:
+        cells = {cell for row in csv.reader(file) for cell in row}
+    assert {"'=1+1", "'@SUM(A1)=-x\r\n,y"} < cells

@@ -6,9 +6,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nmt_nas.errors import InputError
+from nmt_nas.spaces.catalog import StackSpace
 from nmt_nas.spaces.expression import matrices
 from nmt_nas.spaces.score_plan import plan_score
-from nmt_nas.spaces.space import StackSpace
 from nmt_nas.spaces.stack import Program
 from tests.plain import program_scores
 from tests.strings import PAPER_OPS, programs

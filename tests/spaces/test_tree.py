@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmt_nas.errors import InputError
-from nmt_nas.spaces.space import TreeSpace
+from nmt_nas.spaces.catalog import TreeSpace
 from nmt_nas.spaces.tree import Tree
 from tests.plain import tree_step
 from tests.strings import cells

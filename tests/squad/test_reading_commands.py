@@ -8,7 +8,7 @@ import pytest
 
 from nmt_nas.search import study as study_module
 from nmt_nas.search.config import ControllerSearch, RunConfig
-from nmt_nas.spaces.space import SpaceConfig
+from nmt_nas.spaces.catalog import SpaceConfig
 from squad.model_folder import ModelFolder
 from tests.workers import MadeUpTask
 

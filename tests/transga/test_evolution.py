@@ -167,8 +167,8 @@ class CountingTask(MadeUpTask):
     def stock_candidate(self, flag):
         return {flag: BASELINE}
 
-    def train(self, candidate, seed):
-        return Outcome("complete", metrics={"bleu": fitness(candidate["genome"])})
+    def train(self, job):
+        return Outcome("complete", metrics={"bleu": fitness(job.candidate["genome"])})
 
 
 def test_a_study_that_stops_in_mid_generation_ends_as_an_unbroken_one(in_process, tmp_path):

@@ -40,20 +40,30 @@ class Strategy(abc.ABC):
         self.space, self.config, self.seed, self.devices = space, config, seed, devices
         self.begin()
 
-    @abc.abstractmethod
-    def begin(self) -> None:
+    def begin(self) -> None:  # noqa: B027
         """Sets up the state of a new study."""
 
     @abc.abstractmethod
     def ask(self, proposal_id: int) -> Proposal | Pause:
         """A function of the seed, the id and what has been told: asking changes no state."""
 
-    @abc.abstractmethod
-    def tell(self, proposal: Proposal, reward: float | None) -> None:
+    def adopt(self, proposal_id: int, architecture: str) -> Proposal:
+        """Instead of `ask`, for the first ids: a proposal of one that the user has named."""
+        return Proposal(proposal_id, architecture)
+
+    def tell(self, proposal: Proposal, reward: float | None) -> None:  # noqa: B027
         """Called once for each proposal, in any order. A child that failed has no reward."""
 
-    @abc.abstractmethod
-    def state(self) -> StrategyState: ...
+    def state(self) -> StrategyState:
+        """All that `tell` has changed."""
+        return StrategyState()
 
-    @abc.abstractmethod
-    def restore(self, state: StrategyState) -> None: ...
+    def restore(self, state: StrategyState) -> None:  # noqa: B027
+        """Takes back what `state` gave."""
+
+    def generation_rewards(self) -> list[float]:
+        """For a report: the population's rewards, if the last `tell` completed a generation."""
+        return []
+
+    def random(self, proposal_id: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, proposal_id])

@@ -45,6 +45,16 @@ class PPOStrategy(Strategy):
         if block not in self._drawn:
             self._drawn = {block: self._draw(block)}
         choices, logits = (array[:, index].tolist() for array in self._drawn[block])
+        return self._proposal(proposal_id, choices, logits)
+
+    def adopt(self, proposal_id: int, architecture: str) -> Proposal:
+        """Taught as if the controller had drawn it."""
+        choices = self.space.choices(architecture)
+        tokens = np.pad(choices + self.controller.first_tokens, (1, 0))[None, :-1]
+        logits = self.controller(tf.constant(tokens, tf.int32))[0].numpy().tolist()
+        return self._proposal(proposal_id, choices, logits)
+
+    def _proposal(self, proposal_id: int, choices: list[int], logits: list[Any]) -> Proposal:
         # The reward may come after several updates, and PPO needs the odds as they were now.
         logits = [
             row[: len(options)] for row, options in zip(logits, self.space.decisions, strict=True)
@@ -90,7 +100,7 @@ class PPOStrategy(Strategy):
     def _draw(self, block: int) -> list[np.ndarray]:
         shape = (self.controller.num_decisions, self.controller.most_options)
         ids = range(block * _BLOCK, (block + 1) * _BLOCK)
-        draws = [np.random.default_rng([self.seed, n]).uniform(1e-20, 1 - 1e-7, shape) for n in ids]
+        draws = [self.random(n).uniform(1e-20, 1 - 1e-7, shape) for n in ids]
         return [t.numpy() for t in self._sample(tf.constant(np.stack(draws, 1), tf.float32))]
 
     def _read_arrays(self) -> None:

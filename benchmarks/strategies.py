@@ -1,0 +1,81 @@
+"""How many children each strategy trains before it finds one of a table's best 1%."""
+
+import dataclasses
+import logging
+import math
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from nmt_nas.__main__ import COMMANDS
+from nmt_nas.cli.app import Command, exit_status, print_json, run_command
+from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.search.study import Study
+from nmt_nas.search.table_task import TableTask
+from nmt_nas.search.task import Job, Outcome
+from nmt_nas.settings import Config, setting
+from nmt_nas.spaces.catalog import SpaceConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags(Config):
+    """Table"""
+
+    data_dir: str = setting("", "A finished study of --strategy=grid.")
+    seeds: int = setting(50, "Studies to run with each strategy.", at_least=1)
+
+
+class _Found(Exception):
+    pass
+
+
+class _Race(TableTask):
+    """Ends its study at the first of the best 1%."""
+
+    trained = 0
+
+    def train(self, job: Job) -> Outcome:
+        outcome, (metric,) = super().train(job), self.metrics
+        self.trained += 1
+        sign = 1 if ControllerSearch(reward_metric=metric).lower_is_better else -1
+        scores = sorted(sign * o.metrics[metric] for o in self.outcomes.values() if o.metrics)
+        if outcome.metrics and sign * outcome.metrics[metric] <= scores[(len(scores) - 1) // 100]:
+            raise _Found
+        return outcome
+
+
+def children_needed(
+    data_dir: str, space: SpaceConfig, search: ControllerSearch, seed: int
+) -> float:
+    """Infinite if the strategy settles elsewhere, and runs out of patience."""
+    task = _Race.create(data_dir, None, search.reward_metric)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            Study(task, space, search, RunConfig(max_children=10**6), seed).run(Path(scratch))
+        except _Found:
+            return task.trained
+    return math.inf
+
+
+def run(given: Given, parser: Parser) -> None:
+    values = {"program_length": 4, **given.values}
+    flags, space = Flags.from_values(values), SpaceConfig.from_values(values)
+    logging.getLogger("nmt_nas").setLevel(logging.WARNING)
+    chosen = given.explicit.get("strategy")
+    figures = {}
+    for name in ("random", chosen) if chosen else ("random", "evolution", "ppo"):
+        search = ControllerSearch.from_values({**values, "strategy": name, "baselines": ""})
+        counts = [children_needed(flags.data_dir, space, search, n) for n in range(flags.seeds)]
+        median = statistics.median(counts)
+        figures[name] = {
+            "median_children": median if math.isfinite(median) else None,
+            "studies_that_found_none": counts.count(math.inf),
+        }
+    print_json(figures)
+
+
+if __name__ == "__main__":
+    command = Command("benchmarks.strategies", __doc__, run, (Flags, SpaceConfig, ControllerSearch))
+    sys.exit(exit_status(lambda: run_command("python -m", command, sys.argv[1:], COMMANDS)))

@@ -1,0 +1,1 @@
+"""Retrains finalists on fresh seeds, and says whether they beat the baseline."""

@@ -1,0 +1,1 @@
+"""report.html: one page, with its pictures inside it."""

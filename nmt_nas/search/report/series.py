@@ -1,0 +1,66 @@
+"""The numbers behind a report's charts."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import entr, softmax
+
+from nmt_nas.search.store import Run
+from nmt_nas.search.strategies.base import Proposal, Strategy
+
+Proposals = Sequence[tuple[Proposal, int]]  # Each with the id of its run.
+
+
+def best_so_far(runs: Sequence[Run]) -> list[Run]:
+    """The complete children that had the highest reward when they finished."""
+    children = (run for run in runs if run.state == "complete" and not run.is_baseline)
+    return _records(sorted(children, key=lambda run: run.minute or 0))
+
+
+def pareto_front(runs: Sequence[Run], cost: str, lower_is_better: bool) -> list[Run]:
+    """Those that no other beats in both score and the field `cost`, cheapest first."""
+    sign = -1 if lower_is_better else 1
+    ordered = sorted(runs, key=lambda run: (getattr(run, cost), -sign * (run.score or 0)))
+    return _records(ordered, "score", sign)
+
+
+def _records(runs: Sequence[Run], field: str = "reward", sign: int = 1) -> list[Run]:
+    records: list[Run] = []
+    for run in runs:
+        if not records or sign * getattr(run, field) > sign * getattr(records[-1], field):
+            records.append(run)
+    return records
+
+
+def share_that_is_new(proposals: Proposals, runs: Sequence[Run], window: int) -> np.ndarray:
+    """At each proposal, among the last `window`."""
+    known, is_new = {run.id for run in runs if run.is_baseline}, []
+    for _, run in proposals:
+        is_new.append(run not in known)
+        known.add(run)
+    totals = np.convolve(is_new, np.ones(window))[: len(is_new)]
+    return totals / np.minimum(np.arange(1, len(is_new) + 1), window)
+
+
+def entropies(proposals: Proposals) -> list[float]:
+    """Of the controller, in bits a decision, when it made each proposal."""
+    rows = (map(softmax, proposal.notes["logits"]) for proposal, _ in proposals)
+    return [float(np.mean([entr(row).sum() for row in one]) / np.log(2)) for one in rows]
+
+
+def option_odds(proposals: Proposals) -> list[np.ndarray]:
+    """For each decision, the controller's mean odds of each option over these proposals."""
+    by_decision = zip(*(proposal.notes["logits"] for proposal, _ in proposals), strict=True)
+    return [softmax(logits, axis=1).mean(axis=0) for logits in by_decision]
+
+
+def generations(
+    fresh: Strategy, proposals: Proposals, runs: Sequence[Run]
+) -> Iterator[list[float]]:
+    """Each population's rewards, by telling a new strategy all that the study's was told."""
+    ended = {run.id: run.reward for run in runs if run.finished}
+    for proposal, run in itertools.takewhile(lambda pair: pair[1] in ended, proposals):
+        fresh.tell(proposal, ended[run])
+        if rewards := fresh.generation_rewards():
+            yield rewards

@@ -1,0 +1,57 @@
+"""A task that answers at once, from the results of an earlier study."""
+
+import csv
+from pathlib import Path
+from typing import Any, Self
+
+from nmt_nas.errors import InputError
+from nmt_nas.files import digest_of
+from nmt_nas.search.results import RESULTS_FILE
+from nmt_nas.search.task import Job, Outcome, Task
+from nmt_nas.spaces.space import Space
+from nmt_nas.text.lines import read_lines
+
+
+class TableTask(Task):
+    name, answers_at_once = "table", True
+
+    def __init__(self, path: Path, metric: str) -> None:
+        self._path, self.metrics = path, (metric,)
+        self.outcomes: dict[str, Outcome] = {}  # By cache key, once `restrict` knows the space.
+
+    @classmethod
+    def create(cls, data_dir: str, child: Any, reward_metric: str) -> Self:
+        path = Path(data_dir).expanduser() / RESULTS_FILE
+        if not (data_dir and path.is_file()):
+            raise InputError(f"--task=table needs a --data_dir with a study's {RESULTS_FILE}.")
+        return cls(path, reward_metric)
+
+    def settings(self) -> dict[str, Any]:
+        return {"data_fingerprint": digest_of([self._path])}
+
+    def restrict(self, space: Space) -> Space:
+        self._space, (metric,) = space, self.metrics
+        rows = csv.DictReader(read_lines(self._path), restval="")
+        if missing := {"architecture", "state", metric} - set(rows.fieldnames or ()):
+            raise InputError(f"{self._path} has no column {missing.pop()!r}.")
+        for row in rows:
+            flag, _, architecture = row["architecture"].rpartition("=")
+            state = row["state"].strip().lower()
+            if flag.strip() not in ("", space.flag) or state not in ("complete", "diverged"):
+                continue
+            try:
+                scores = {metric: float(row[metric])} if state == "complete" else {}
+                outcome = Outcome(state, 0, int(row.get("parameters") or 0), scores)
+                self.outcomes[space.cache_key(architecture)] = outcome
+            except ValueError as error:
+                raise InputError(f"{self._path}, line {rows.line_num}: {error}") from None
+        return space
+
+    def train(self, job: Job) -> Outcome:
+        architecture = job.candidate[self._space.flag]
+        if (key := self._space.cache_key(architecture)) not in self.outcomes:
+            raise InputError(
+                f"{self._path} has no score for {architecture}. Search the space that it covers, "
+                "such as its --program_length."
+            )
+        return self.outcomes[key]
