@@ -11,6 +11,7 @@ python examples/synthetic_corpus.py "$out/text"
 run nmt-nas prepare --src=xx --tgt=yy --data_dir="$out/data" \
   --train_prefix="$out/text/train" --dev_prefix="$out/text/dev" --test_prefix="$out/text/test"
 run nmt-nas search --flagfile=examples/demo.flags --data_dir="$out/data" --out_dir="$out/study"
+run nmt-nas report --study_dir="$out/study"
 run nmt-nas train --from_study="$out/study" --out_dir="$out/model" --num_train_steps=800
 run nmt-nas translate --model_dir="$out/model" --input_file="$out/text/test.xx" \
   --output_file="$out/test.yy"

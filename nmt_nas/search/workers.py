@@ -3,12 +3,13 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import itertools
 import logging
 import math
 import os
 import queue
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cloudpickle
@@ -25,6 +26,7 @@ from nmt_nas.search.task import Outcome
 
 _log = logging.getLogger(__name__)
 _BYTES_A_WORKER = 1.5e9  # TensorFlow and a small child.
+_LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _LOCAL_SETTINGS = {
     "distributed.scheduler.allowed-failures": 1,
     # Dask's default returns freed memory to the system at once; a step would fault it all back in.
@@ -39,20 +41,21 @@ _LOCAL_SETTINGS = {
 
 @dataclasses.dataclass(frozen=True)
 class _Share:
-    """What each local worker may use."""
+    """What one local worker may use."""
 
     threads: int
-    gpus: tuple[str, ...]
+    gpu: str
 
 
 class Workers:
     """Each piece of work comes back with its ticket, and its result or a failed `Outcome`."""
 
     def __init__(
-        self, client: distributed.Client, share: _Share | None, stall_minutes: float
+        self, client: distributed.Client, shares: Sequence[_Share], stall_minutes: float
     ) -> None:
-        self._client, self._share, self._stall_minutes = client, share, stall_minutes
-        self._running: dict[distributed.Future, Any] = {}
+        """`shares` has an entry for each local worker, and none for a cluster."""
+        self._client, self._shares, self._stall_minutes = client, shares, stall_minutes
+        self._running: dict[distributed.Future, tuple[Any, int]] = {}  # Ticket and local worker.
         self._done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
         self._threads, self._counted_at = 0, -math.inf
 
@@ -62,16 +65,27 @@ class Workers:
 
     def capacity(self) -> int:
         """At least 1, so that a child is waiting when a cluster's first worker joins."""
+        if self._shares:
+            return len(self._shares)
         if time.monotonic() - self._counted_at > 1:  # Asking takes as long as queueing a child.
             self._threads = sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
         return max(1, self._threads)
 
     def submit(self, ticket: Any, work: Callable[[], Any]) -> None:
-        # Unpickling a plugin's code may import TensorFlow, so it waits for `_do` to set that up.
-        arguments = (cloudpickle.dumps((work, plugins.OPS, plugins.ORIGINS)), self._share)
-        future = self._client.submit(_do, *arguments, self._stall_minutes, pure=False, retries=1)
-        self._running[future] = ticket
+        free = min(set(range(self.busy + 1)) - {number for _, number in self._running.values()})
+        share = self._shares[free] if self._shares else None
+        future = self._client.submit(
+            _do,
+            # Unpickling a plugin's code may import TensorFlow, which `_do` must first set up.
+            cloudpickle.dumps((work, plugins.OPS, plugins.ORIGINS)),
+            share,
+            self._stall_minutes,
+            pure=False,
+            retries=1,
+            resources=share and {f"worker{free}": 1},
+        )
+        self._running[future] = ticket, free
         future.add_done_callback(self._done.put)
 
     def next_result(self, timeout: float) -> tuple[Any, Any] | None:
@@ -79,7 +93,7 @@ class Workers:
             future = self._done.get(timeout=timeout)
         except queue.Empty:
             return None
-        ticket = self._running.pop(future)
+        ticket, _ = self._running.pop(future)
         try:
             return ticket, future.result()
         except InputError:
@@ -118,28 +132,41 @@ class InDriver:
 def start_workers(config: WorkerConfig) -> Iterator[Workers]:
     with contextlib.ExitStack() as stack:
         if config.scheduler_address:
-            share, client = None, stack.enter_context(_connect(config.scheduler_address))
+            shares, client = [], stack.enter_context(_connect(config.scheduler_address))
             if not client.nthreads():
                 _log.info("Waiting for workers to join %s.", config.scheduler_address)
         else:
             gpus = visible_gpus()
             fitting = max(1, int(psutil.virtual_memory().available / _BYTES_A_WORKER))
             count = config.workers or min(len(gpus) or CPU_COUNT, fitting)
-            share = _Share(max(1, CPU_COUNT // count), gpus)
+            turns = itertools.islice(itertools.cycle(gpus or [""]), count)
+            shares = [_Share(max(1, CPU_COUNT // count), gpu) for gpu in turns]
             stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
-            # With a wildcard host, Dask would open a socket to the outside to learn its address.
-            cluster = distributed.LocalCluster(
-                n_workers=count,
-                threads_per_worker=1,
-                processes=True,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            )
-            stack.enter_context(cluster)
+            cluster = stack.enter_context(_local_cluster(count))
             client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
-        yield Workers(client, share, config.stall_minutes)
+        yield Workers(client, shares, config.stall_minutes)
+
+
+@contextlib.contextmanager
+def _local_cluster(count: int) -> Iterator[distributed.LocalCluster]:
+    with distributed.LocalCluster(
+        n_workers=0,
+        threads_per_worker=1,
+        processes=True,
+        # With a wildcard host, Dask would open a socket to the outside to learn its address.
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+        preload=[_LEAVE_CTRL_C_TO_THE_DRIVER],
+    ) as cluster:
+        # A resource of its own lets work wait for its worker to restart. Otherwise Dask would
+        # queue it behind another child, and count that one's crash against both.
+        for number in range(count):
+            options = {**cluster.new_spec["options"], "resources": {f"worker{number}": 1}}
+            cluster.worker_spec[number] = {**cluster.new_spec, "options": options}
+        cluster.sync(lambda: cluster)  # Awaiting a cluster starts its workers.
+        yield cluster
 
 
 def _connect(address: str) -> distributed.Client:
@@ -153,9 +180,8 @@ def _do(pickled: bytes, share: _Share | None, stall_minutes: float) -> Any:
     if share:  # A worker imports TensorFlow in its first child, after this.
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(share.threads)
         os.environ["TF_NUM_INTEROP_THREADS"] = str(share.threads)
-        if share.gpus:
-            number = int(distributed.get_worker().name)
-            os.environ["CUDA_VISIBLE_DEVICES"] = share.gpus[number % len(share.gpus)]
+        if share.gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = share.gpu
             os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
     collect_garbage_less_often()
     logging.getLogger("tensorflow").addFilter(_is_not_about_retracing)

@@ -109,7 +109,8 @@ class Session(abc.ABC):
         if devices.is_chief:
             try:
                 self._lead(reports)
-            except tf.errors.ResourceExhaustedError as error:
+            # The second is TensorFlow's name for a file past the size that is allowed.
+            except (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError) as error:
                 raise RunError(
                     f"Out of disk space or memory: {error.message.splitlines()[0]}\nMake room or "
                     f"use smaller batches. {self._what_is_kept()}"

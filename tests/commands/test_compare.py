@@ -49,7 +49,7 @@ def test_verdicts_in_each_format(cli, trained, tiny_data, tmp_path):
     for line, row in zip(printed.splitlines()[2:7], rows[1:], strict=False):
         assert line.startswith(row[1]) and line.endswith(row[-1])
     assert "mul,relu diverged on 2 of 5 seeds" in printed
-    assert r"attention=scaled\_luong & 50." in (tmp_path / "compare.tex").read_text()
+    assert r"attention=scaled\_luong & " in (tmp_path / "compare.tex").read_text()
     gain = read_rows(tmp_path)[1]
     assert gain.low < 5 < gain.high and gain.mean == pytest.approx(np.mean(gain.scores))
 

@@ -196,15 +196,8 @@ def test_early_stopping_keeps_the_best_and_survives_a_resume(cli, model_dir, tin
 def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_path):
     data, model = tmp_path / "data", tmp_path / "model"
     prefixes = [f"--{split}_prefix={CORPUS / split}" for split in ("train", "dev")]
-    cli(
-        "prepare",
-        "--src=src",
-        "--tgt=tgt",
-        f"--data_dir={data}",
-        *prefixes,
-        "--subword_option=bpe",
-        "--vocab_size=20",
-    )
+    prepare = ["prepare", "--src=src", "--tgt=tgt", "--subword_option=bpe", *prefixes]
+    cli(*prepare, f"--data_dir={data}", "--vocab_size=20")
     tokens = (data / "vocab.src").read_text().split()
     vectors = np.random.default_rng(0).normal(size=(len(tokens), 6))
     (data / "embed.src").write_text(
@@ -220,15 +213,7 @@ def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_pat
     assert lines.split() and "@@" not in lines
 
     # New data with other merges is split again with the model's own.
-    cli(
-        "prepare",
-        "--src=src",
-        "--tgt=tgt",
-        f"--data_dir={data}",
-        *prefixes,
-        "--subword_option=bpe",
-        "--vocab_size=5",
-    )
+    cli(*prepare, f"--data_dir={data}", "--vocab_size=5")
     flags = [f"--data_dir={data}", f"--out_dir={tmp_path / 'tuned'}", f"--init_from={model}"]
     tuned = json.loads(cli("train", *flags, "--num_train_steps=1", "--learning_rate=1e-9").out)
     assert tuned == {

@@ -20,6 +20,8 @@ DASK = Path(sys.executable).with_name("dask")
 @pytest.fixture
 def start():
     processes = []
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def run(*command):
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
@@ -27,6 +29,7 @@ def start():
         return processes[-1]
 
     yield run
+    signal.signal(signal.SIGINT, before)
     for process in processes:
         with contextlib.suppress(ProcessLookupError), process:
             os.killpg(process.pid, signal.SIGKILL)
@@ -82,13 +85,10 @@ def test_a_worker_that_dies_hangs_or_runs_out_of_memory_costs_one_retry(start, t
     once, always = ["mul,tanh,tanh", "mul,relu,tanh", "mul,linear,tanh"], "mul,add,add"
     flags = [f"--baselines={';'.join([always, *once])}", "--stall_minutes=0.05", "--workers=2"]
     driver = start(*search(tmp_path, *flags, "--max_children=1"))
-    assert "Its workers kept dying" in driver.communicate(timeout=120)[1]
+    assert "Its workers kept dying" in driver.communicate(timeout=60)[1]
     states = {name.split("=")[-1]: state for name, state, _ in rows(tmp_path)}
-    assert (driver.returncode, states.pop(always), *set(states.values())) == (
-        0,
-        "failed",
-        "complete",
-    )
+    assert (driver.returncode, states.pop(always)) == (0, "failed")
+    assert set(states.values()) == {"complete"}
     counts = collections.Counter(text for _, text in tries(tmp_path))
     assert [counts[text] for text in (*once, always)] == [2] * 4
 

@@ -7,8 +7,10 @@ import sys
 import pytest
 
 from nmt_nas.search import study as study_module
+from nmt_nas.search.compare.comparison import read_rows
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.spaces.catalog import SpaceConfig
+from squad import api
 from squad.model_folder import ModelFolder
 from tests.workers import MadeUpTask
 
@@ -61,6 +63,8 @@ def test_a_search_never_reads_the_dev_file(squad, cli, files, tmp_path, in_proce
         (child,) = (row for row in csv.DictReader(file) if "=" not in row["architecture"])
     assert "is a study of squad-nas" in cli("search", f"--out_dir={study}", status=2).err
 
+    assert "attention on a dev example" in api.report(study_dir=study).read_text()
+
     train = ["train", f"--from_study={study}", f"--out_dir={tmp_path}/model"]
     assert json.loads(squad(*train).out)["holdout_f1"] == float(child["f1"])
     assert "Resuming from step 1" in squad(*train, "--num_train_steps=2").err
@@ -68,6 +72,18 @@ def test_a_search_never_reads_the_dev_file(squad, cli, files, tmp_path, in_proce
     asked = ["--question=Who?", "--context=Añil wrote it."]
     found = json.loads(squad("predict", f"--model_dir={tmp_path}/model", *asked).out)
     assert "Añil wrote it."[found["start"] : found["end"]] == found["answer"] != ""
+
+
+def test_compare_scores_the_dev_file_as_evaluate_does(squad, files, tmp_path, in_process, untraced):
+    flags = ["--architectures=add,tanh", "--seeds=1", "--num_train_steps=1"]
+    squad("compare", *TINY, *flags, f"--data_dir={files}/data", f"--out_dir={tmp_path}")
+    scores = [
+        squad("evaluate", f"--model_dir={model}", f"--reference_file={files}/questions.json").out
+        for model in (tmp_path / "models").iterdir()
+    ]
+    compared = [row.mean for row in read_rows(tmp_path) if row.metric == "f1"]
+    assert sorted(compared) == pytest.approx(sorted(json.loads(text)["f1"] for text in scores))
+    assert max(compared) > 0
 
 
 @pytest.mark.parametrize("space", ["stack", "tree"])

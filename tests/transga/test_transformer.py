@@ -2,6 +2,7 @@ import csv
 import functools
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,9 +173,15 @@ def test_search_train_translate_and_export(cli, tiny_data, tmp_path, in_process,
         "--infer_mode=greedy",
     ]
     flags += ["--reward_metric=perplexity", f"--data_dir={tiny_data.path}"]
-    assert "Generation 1: best perplexity" in transga("search", *flags, f"--out_dir={study}").err
+    assert (
+        "A generation ends: best perplexity" in transga("search", *flags, f"--out_dir={study}").err
+    )
     with (study / "results.csv").open() as file:
         assert all(int(row["parameters"]) <= 2500 for row in csv.DictReader(file))
+
+    transga("compare", f"--study_dir={study}", "--top=1", "--seeds=1", "--tgt_max_len_infer=1")
+    page = Path(transga("report", f"--study_dir={study}").out.strip()).read_text()
+    assert "Each generation" in page and page.count('class="verdict"') == 4
 
     flags = ["--num_train_steps=2", "--steps_per_checkpoint=1", "--average_checkpoints=2"]
     flags += ["--learning_rate=0.1", "--tgt_max_len_infer=3"]

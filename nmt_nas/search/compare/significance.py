@@ -45,7 +45,7 @@ class Difference:
         return cls(float(observed.mean()), len(observed), *deviations)
 
     def margin(self, tail: float = 0.025, seeds: int = 0) -> float:
-        """Half an interval, by Banerjee's rule (1961): each source has its own critical value."""
+        """Half an interval. Each source has its own critical value, which errs on the wide side."""
         if (seeds := seeds or self.seeds) < 2:
             return math.inf
         of_seeds = stats.t.isf(tail, seeds - 1) * self.seed_deviation / math.sqrt(seeds)

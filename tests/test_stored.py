@@ -1,0 +1,47 @@
+"""What a release has written opens in every later one."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from nmt_nas import api
+from nmt_nas.search.store import Store
+from squad.__main__ import main as squad
+from tests.paths import ROOT
+from transga.__main__ import main as transga
+
+
+@pytest.fixture(params=sorted((ROOT / "tests" / "stored").glob("v*")), ids=lambda path: path.name)
+def expected(request, tmp_path, monkeypatch, untraced, in_process):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return json.loads((request.param / "expected.json").read_text())
+
+
+@pytest.mark.parametrize(("model", "binary"), [("model", {}), ("transformer", {"main": transga})])
+def test_a_model_translates_and_resumes_on_its_data(cli, expected, model, binary):
+    printed = cli("translate", f"--model_dir={model}", "--input_file=input.txt", **binary)
+    assert printed.out.splitlines() == expected[model]["translations"]
+    resumed = json.loads(cli("train", f"--out_dir={model}", "--data_dir=data", **binary).out)
+    assert resumed["dev_perplexity"] == pytest.approx(expected[model]["perplexity"], rel=1e-3)
+
+
+def test_a_reader_answers_and_resumes_on_its_data(cli, expected):
+    printed = cli("predict", "--model_dir=reader", "--input_file=squad/dev.json", main=squad)
+    assert json.loads(printed.out) == expected["reader"]
+    resumed = cli("train", "--out_dir=reader", "--data_dir=squad", main=squad)
+    assert json.loads(resumed.out)["dev_f1"] == 100
+
+
+def test_a_study_goes_on_and_its_comparison_needs_no_training(expected, in_process):
+    rows = api.compare(study_dir="study", top=1, seeds=2)
+    assert [row.mean for row in rows] == pytest.approx(expected["compared"])
+    assert not in_process.trained
+    with Path("study/results.csv").open() as file:
+        before = [(row["architecture"], float(row["score"])) for row in csv.DictReader(file)]
+    after = api.search(out_dir="study", max_children=3)
+    assert set(before) < {(run.architecture, run.score) for run in after}
+    with Store(Path("study")) as store:
+        assert store.proposals()[-1][0].architecture == expected["next_proposal"]
