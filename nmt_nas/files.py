@@ -1,14 +1,11 @@
-"""Atomic writes, versioned JSON, and folders that belong to one run."""
+"""Files that we write: each appears whole or not at all, and JSON carries a version."""
 
 import contextlib
 import csv
-import fcntl
-import filecmp
 import hashlib
 import io
 import json
 import os
-import shutil
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -54,6 +51,11 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
+def write_array(path: Path, array: np.ndarray) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.save(file, array)
+
+
 def read_arrays(source: Path | BinaryIO, name: object = "") -> Any:
     """The array of a .npy file, or the dictionary of a .npz. Pickled objects are refused."""
     try:
@@ -87,59 +89,6 @@ def check_version(path: Path, found: int, known: int) -> None:
             f"{path} has format version {found}, and this nmt-nas reads up to {known}. "
             "Upgrade nmt-nas."
         )
-
-
-@contextlib.contextmanager
-def claim_folder(folder: Path, marker: str | None) -> Iterator[None]:
-    """Holds `folder` for one process. With a `marker`, it must be new, empty, or have that file."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another run is using {folder}.") from None
-        if marker:
-            _check_is_ours(folder, marker)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _check_is_ours(folder: Path, marker: str) -> None:
-    others = (path for path in folder.iterdir() if not path.name.startswith("."))
-    if not (folder / marker).exists() and any(others):
-        raise InputError(f"{folder} holds other files and no {marker}. Choose a new folder.")
-
-
-@contextlib.contextmanager
-def new_data_folder(folder: Path, marker: str) -> Iterator[Path]:
-    """Gives a scratch folder, in which to write `marker` last. Its files then move into `folder`.
-
-    A finished folder is never changed: the block must then have made the same files.
-    """
-    scratch = folder / ".partial"
-
-    def made() -> list[str]:
-        return sorted(path.name for path in scratch.iterdir() if path.name != marker)
-
-    def move_in() -> None:
-        if (scratch / marker).exists() and not (folder / marker).exists():
-            for name in (*made(), marker):
-                (scratch / name).replace(folder / name)
-
-    with claim_folder(folder, None):
-        move_in()  # A killed run may have got half way through this.
-        _check_is_ours(folder, marker)
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
-        try:
-            yield scratch
-            move_in()
-            if filecmp.cmpfiles(scratch, folder, made(), shallow=False)[0] != made():
-                raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
-        finally:
-            shutil.rmtree(scratch)
 
 
 def digest_of(paths: Iterable[Path]) -> str:

@@ -1,45 +1,17 @@
 """The machine, and settings for a process of ours. A program that imports us keeps its own."""
 
-import contextlib
-import faulthandler
 import functools
 import gc
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
 from pathlib import Path
-
-_watchdogs: list[Callable[[], None]] = []
 
 
 def collect_garbage_less_often() -> None:
     """Tracing a graph makes millions of objects, which Python would otherwise keep rescanning."""
     gc.set_threshold(100_000)
-
-
-@contextlib.contextmanager
-def exit_if_stalled(seconds: float) -> Iterator[None]:
-    """Ends this process if the block goes that long without calling `still_working`. 0 is never."""
-    if not seconds:
-        yield
-        return
-    with Path(os.devnull).open("w") as nowhere:
-        # faulthandler's timer fires even while a stuck op holds the interpreter's lock.
-        timer = faulthandler.dump_traceback_later
-        _watchdogs.append(functools.partial(timer, seconds, file=nowhere, exit=True))
-        try:
-            still_working()
-            yield
-        finally:
-            _watchdogs.pop()
-            faulthandler.cancel_dump_traceback_later()
-
-
-def still_working() -> None:
-    for restart in _watchdogs:
-        restart()
 
 
 def count_cores() -> int:

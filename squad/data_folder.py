@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import digest_of, new_data_folder, read_json, write_json
+from nmt_nas.files import digest_of, read_json, write_json
+from nmt_nas.folders import new_data_folder
 from squad import glove
 from squad.questions import Answer, Question, read_questions, write_questions
 

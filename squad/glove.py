@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import read_arrays, replacing, write_lines
+from nmt_nas.files import read_arrays, write_array, write_lines
 from nmt_nas.text.vectors import vector_lines
 
 FILES = _WORDS, _VECTORS = ("words.json", "vectors.npy")
@@ -47,5 +47,4 @@ class Glove:
 
     def write(self, folder: Path) -> None:
         write_lines(folder / _WORDS, [json.dumps(self.words)])
-        with replacing(folder / _VECTORS) as partial, partial.open("wb") as file:
-            np.save(file, self.vectors)
+        write_array(folder / _VECTORS, self.vectors)

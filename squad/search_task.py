@@ -9,7 +9,7 @@ import numpy as np
 
 from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.task import Candidate
-from nmt_nas.search.training_task import Run, TrainingTask
+from nmt_nas.search.training_task import ChildRun, TrainingTask
 from nmt_nas.settings import redefault
 from nmt_nas.spaces import stack
 from nmt_nas.spaces.catalog import ProgramSettings
@@ -44,7 +44,8 @@ class ReadingTask(TrainingTask):
 
     @classmethod
     def open(cls, data_dir: Path, child: Settings, reward_metric: str = "") -> Self:
-        if reward_metric and not child.batches.holdout_share:
+        chooses_by_score = reward_metric or child.training.early_stopping_patience
+        if chooses_by_score and not child.batches.holdout_share:
             child = Settings.from_values(child.values(), {"holdout_share": _DEFAULT_HOLDOUT})
         return cls(DataFolder.open(data_dir), child)
 
@@ -56,7 +57,7 @@ class ReadingTask(TrainingTask):
 
         return ReadingData.load(self.folder, self.child.batches)
 
-    def make_run(self, settings: Settings, data: Any) -> Run:
+    def make_run(self, settings: Settings, data: Any) -> ChildRun:
         from squad.run import ReadingRun
 
         return ReadingRun(settings, data)

@@ -7,7 +7,7 @@ import pytest
 from tests.paths import ROOT
 
 PACKAGE = ROOT / "nmt_nas"
-BASE = {"console", "errors", "files", "plugins", "runtime", "settings"}
+BASE = {"console", "errors", "files", "folders", "plugins", "runtime", "settings", "watchdog"}
 MAY_IMPORT = {
     "commands": {"seq2seq", "search", "training", "text", "spaces", "cli"},
     "tutorial": {"seq2seq", "training", "text"},

@@ -12,7 +12,7 @@ from nmt_nas.seq2seq.config import Settings
 from nmt_nas.settings import Config, setting
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.evaluation import score_lines
-from nmt_nas.text.lines import pair_lines, read_lines
+from nmt_nas.text.lines import BYTE_ORDER_MARK, is_blank, pair_lines, read_lines
 from nmt_nas.training.config import DeviceConfig
 
 
@@ -38,11 +38,13 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     name = flags.predictions_file or inputs.input_file
     lines = (line for group in input_groups(name) for line in group)
     pairs = list(pair_lines(lines, references, (name or "standard input", flags.reference_file)))
-    while pairs and not "".join(pairs[-1]).strip():
+    while pairs and is_blank("".join(pairs[-1])):
         pairs.pop()
     if not pairs:
         raise InputError(f"{flags.reference_file} has no text.")
-    predictions, references = map(list, zip(*pairs, strict=True))
+    predictions, references = (
+        [line.replace(BYTE_ORDER_MARK, "") for line in side] for side in zip(*pairs, strict=True)
+    )
 
     defaults = TextConfig(tgt="en")
     if inputs.model_dir:

@@ -28,15 +28,9 @@ class TreeCell(Cell):
         old_c, h = state
         from_x = tf.split(projected, tree.num_leaves, axis=1)
         from_h = tf.split(weights["recurrent"](h), tree.num_leaves, axis=1)
-        values: list[tf.Tensor] = []
-        for node, op in enumerate(tree.nodes):
-            left, right = [values[i] for i in tree.children(node)] or (from_x[node], from_h[node])
-            value = COMBINERS[op.combiner](left, right)
-            if node == tree.cell_node:
-                new_c = value
-            value = ACTIVATIONS[op.activation](value)
-            if node == tree.inject_node:
-                value = COMBINERS[tree.inject.combiner](value, old_c)
-                value = ACTIVATIONS[tree.inject.activation](value)
-            values.append(value)
-        return new_c, values[-1]
+        return tree.evaluate(
+            lambda leaf: (from_x[leaf], from_h[leaf]),
+            old_c,
+            lambda name, left, right: COMBINERS[name](left, right),
+            lambda name, value: ACTIVATIONS[name](value),
+        )

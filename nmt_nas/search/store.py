@@ -23,6 +23,8 @@ STUDY_FILE = "study.db"
 FORMAT_VERSION = 1
 _FROM_OUTCOME = ("state", "steps", "parameters", "cause", "step_seconds")
 
+# Even reading a killed study writes, to recover its log. These errors are no sign of damage.
+_DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -78,15 +80,19 @@ class Run:
         return not self.is_baseline and not (self.state == "stopped" and not self.parameters)
 
 
+def _disk_error(folder: Path, error: Exception) -> RunError:
+    return RunError(
+        f"Cannot write {folder / STUDY_FILE}: {error}. If the disk is full, make room and "
+        "run the same command."
+    )
+
+
 @contextlib.contextmanager
 def _writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise RunError(
-            f"Cannot write {folder / STUDY_FILE}: {error}. If the disk is full, make room and "
-            "run the same command."
-        ) from None
+        raise _disk_error(folder, error) from None
 
 
 class Store:
@@ -101,6 +107,8 @@ class Store:
             self.settings()
             self._runs("LIMIT 1")
         except (sqlite3.DatabaseError, TypeError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DISK_ERRORS):
+                raise _disk_error(folder, error) from None
             raise InputError(f"{path} is damaged, or is not a study: {error}.") from None
 
     @classmethod

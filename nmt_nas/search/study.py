@@ -7,7 +7,7 @@ from pathlib import Path
 from nmt_nas import plugins
 from nmt_nas.console import progress_bar
 from nmt_nas.errors import InputError
-from nmt_nas.files import claim_folder
+from nmt_nas.folders import claim_folder
 from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.search.driver import Driver
 from nmt_nas.search.monitor import Monitor

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _TIMED_STEPS = 10  # After which a child's speed is judged.
 
 
-class Run(Protocol):
+class ChildRun(Protocol):
     trainer: "Trainer"
 
     def batches_from(self, step: int) -> Iterable[Any]: ...
@@ -59,7 +59,7 @@ class TrainingTask(Task):
         """What all children train on. A worker calls it once."""
 
     @abc.abstractmethod
-    def make_run(self, settings: Any, data: Any) -> Run: ...
+    def make_run(self, settings: Any, data: Any) -> ChildRun: ...
 
     @abc.abstractmethod
     def train_model(self, settings: Any, model_dir: Path) -> "Trained":
@@ -116,7 +116,7 @@ class TrainingTask(Task):
             attention=attention,
         )
 
-    def _run_past_hurdles(self, run: Run, job: Job, at_hurdles: dict[int, Scores]) -> str:
+    def _run_past_hurdles(self, run: ChildRun, job: Job, at_hurdles: dict[int, Scores]) -> str:
         """Gives the reason for stopping early, if there is one. A pause changes no later step."""
         trainer, hurdles = run.trainer, {hurdle.step: hurdle for hurdle in job.hurdles}
         if 0 < job.max_parameters < trainer.parameters:

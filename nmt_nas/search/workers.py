@@ -20,9 +20,10 @@ from dask.system import CPU_COUNT
 
 from nmt_nas import plugins
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.runtime import collect_garbage_less_often, exit_if_stalled, visible_gpus
+from nmt_nas.runtime import collect_garbage_less_often, visible_gpus
 from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.task import Outcome
+from nmt_nas.watchdog import exit_if_stalled
 
 _log = logging.getLogger(__name__)
 _BYTES_A_WORKER = 1.5e9  # TensorFlow and a small child.

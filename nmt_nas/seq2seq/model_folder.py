@@ -12,7 +12,7 @@ import numpy as np
 
 from nmt_nas import plugins
 from nmt_nas.errors import InputError
-from nmt_nas.files import read_arrays, read_json, replacing, write_json
+from nmt_nas.files import read_arrays, read_json, write_array, write_json
 from nmt_nas.seq2seq.config import DecodeConfig, Settings
 from nmt_nas.seq2seq.sides import Side
 from nmt_nas.text.config import TextConfig
@@ -65,8 +65,7 @@ class ModelFolder:
             if side.vectors is None:
                 self._vectors_path(language).unlink(missing_ok=True)
             else:
-                with replacing(self._vectors_path(language)) as partial, partial.open("wb") as file:
-                    np.save(file, side.vectors)
+                write_array(self._vectors_path(language), side.vectors)
 
     def sides(self) -> list[Side]:
         sides = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.search.task import Candidate
-from nmt_nas.search.training_task import Run, TrainingTask
+from nmt_nas.search.training_task import ChildRun, TrainingTask
 from nmt_nas.seq2seq.config import Settings
 from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.seq2seq.sides import TrainingData, load_training_data
@@ -44,7 +44,7 @@ class TranslationTask(TrainingTask):
     def load_data(self) -> TrainingData:
         return load_training_data(self.folder, self.child)
 
-    def make_run(self, settings: Settings, data: TrainingData) -> Run:
+    def make_run(self, settings: Settings, data: TrainingData) -> ChildRun:
         from nmt_nas.seq2seq.run import TranslationRun
 
         return TranslationRun(settings, data)

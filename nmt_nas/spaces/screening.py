@@ -1,5 +1,6 @@
 """A test of a few milliseconds for cells that cannot train: run one with random weights."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import expit
 
 from nmt_nas.spaces.tree import Tree
 
+_State = tuple[np.ndarray, np.ndarray]
 _UNITS, _SENTENCES, _STEPS, _INPUT_DEVIATION = 32, 4, 40, 0.25
 _NUDGE, _RECENT = 1e-7, 3
 _LARGEST, _SMALLEST = 1e4, 1e-6
@@ -39,26 +41,17 @@ def flaw_of(tree: Tree) -> str:
     return f"Its gradient dies within {_RECENT} steps." if recent < _SMALLEST else ""
 
 
-def _final_state(tree: Tree, inputs: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+def _final_state(tree: Tree, inputs: np.ndarray, random: np.random.Generator) -> _State:
     for_x, for_h = random.normal(0, _UNITS**-0.5, (2, tree.num_leaves, _UNITS, _UNITS))
 
-    def step(x: np.ndarray, c: np.ndarray, h: np.ndarray) -> list[np.ndarray]:
-        state = []
-
-        def keep(value: np.ndarray) -> np.ndarray:
-            state.append(value)
-            return value
-
-        new_h = tree.evaluate(
+    def step(state: _State, x: np.ndarray) -> _State:
+        c, h = state
+        return tree.evaluate(
             lambda leaf: (x @ for_x[leaf], h @ for_h[leaf]),
             c,
             lambda name, left, right: _OPS[name](left, right),
             lambda name, value: _OPS[name](value),
-            keep,
         )
-        return [*state, new_h]
 
-    state = [np.zeros_like(inputs[0])] * 2
-    for x in inputs:
-        state = step(x, *state)
-    return state
+    zeros = np.zeros_like(inputs[0])
+    return functools.reduce(step, inputs, (zeros, zeros))

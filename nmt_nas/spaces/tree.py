@@ -107,37 +107,33 @@ class Tree:
         old_c: Value,
         combine: Callable[[str, Value, Value], Value],
         activate: Callable[[str, Value], Value],
-        keep: Callable[[Value], Value],
-    ) -> Value:
-        """The new h, on values of any kind. The new c passes through `keep`."""
+        mark_c: Callable[[Value], Value] = lambda value: value,
+    ) -> tuple[Value, Value]:
+        """The new c and h, on values of any kind. On its way to h, c passes through `mark_c`."""
+        combined: dict[int, Value] = {}
 
         def value_of(node: int) -> Value:
             op = self.nodes[node]
             left, right = map(value_of, self.children(node)) if self.children(node) else leaf(node)
-            value = combine(op.combiner, left, right)
-            value = activate(op.activation, keep(value) if node == self.cell_node else value)
+            value = combined[node] = combine(op.combiner, left, right)
+            value = activate(op.activation, mark_c(value) if node == self.cell_node else value)
             if node != self.inject_node:
                 return value
             return activate(self.inject.activation, combine(self.inject.combiner, value, old_c))
 
-        return value_of(len(self.nodes) - 1)
+        new_h = value_of(len(self.nodes) - 1)
+        return combined[self.cell_node], new_h
 
     def formula(self) -> str:
         """Primes mark the new state."""
-        new_c: list[str] = []
-
-        def keep(text: str) -> str:
-            new_c.append(text)
-            return "c'"
-
-        new_h = self.evaluate(
+        new_c, new_h = self.evaluate(
             lambda leaf: (f"x·W{leaf}", f"h·U{leaf}"),
             "c",
             lambda name, left, right: f"{left} {_SIGNS[name]} {right}",
             lambda name, text: f"({text})" if name == "identity" else f"{name}({text})",
-            keep,
+            lambda text: "c'",
         )
-        return f"c' = {new_c[0]}; h' = {new_h}"
+        return f"c' = {new_c}; h' = {new_h}"
 
     def diagram(self) -> Diagram:
         """A box for each node: how it combines, whether that is the new c, and its activation."""
@@ -152,7 +148,7 @@ class Tree:
             steps[step] = (steps[step][0] + text, steps[step][1])
             return step
 
-        new_h = self.evaluate(
+        _, new_h = self.evaluate(
             lambda leaf: (-1, -1),
             0,
             combine,

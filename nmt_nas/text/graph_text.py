@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from nmt_nas.text.lines import BYTE_ORDER_MARK
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import UNKNOWN_ID, Vocabulary
 
@@ -32,6 +33,7 @@ class GraphText(tf.Module):
 
     def encode(self, lines: tf.Tensor) -> tf.RaggedTensor:
         """Strings [batch] to ids [batch, (tokens)]."""
+        lines = tf.strings.regex_replace(lines, BYTE_ORDER_MARK, "")
         if self._pieces is not None:
             lines = self._compose(lines, "NFC")
         spaces = (f"\\x{{{code:x}}}" for code in range(sys.maxunicode) if chr(code).isspace())

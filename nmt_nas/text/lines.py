@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nmt_nas.errors import InputError
 
+BYTE_ORDER_MARK = "\ufeff"  # Joining or pasting files together leaves these inside the text.
 MAX_LINE_BYTES = 2**20
 _CHUNK_BYTES = 2**18
 
@@ -25,7 +26,7 @@ def line_groups(stream: io.BufferedIOBase, name: object) -> Iterator[list[str]]:
         group = []
         for number, line in enumerate(lines, start=lines_read + 1):
             try:
-                group.append(line.decode("utf-8-sig").rstrip("\r"))
+                group.append(line.decode("utf-8-sig" if number == 1 else "utf-8").rstrip("\r"))
             except UnicodeDecodeError:
                 raise InputError(f"{name}, line {number}: not UTF-8. Save it as UTF-8.") from None
         lines_read += len(group)
@@ -78,7 +79,7 @@ def pair_lines(
     counts, unpaired = [0, 0], False
     for number, pair in enumerate(itertools.zip_longest(first, second), start=1):
         for side, line in enumerate(pair):
-            counts[side] = number if line and line.strip() else counts[side]
+            counts[side] = number if line and not is_blank(line) else counts[side]
         if None not in pair:
             yield pair
         unpaired = unpaired or (None in pair and number in counts)
@@ -91,6 +92,10 @@ def pair_lines(
 
 def read_pairs(first: Path, second: Path) -> Iterator[tuple[str, str]]:
     return pair_lines(read_lines(first), read_lines(second), (first, second))
+
+
+def is_blank(line: str) -> bool:
+    return not line.replace(BYTE_ORDER_MARK, "").strip()
 
 
 def split_tokens(line: str) -> list[str]:

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import new_data_folder, write_json, write_lines
+from nmt_nas.files import write_json, write_lines
+from nmt_nas.folders import new_data_folder
 from nmt_nas.settings import Config, setting
 from nmt_nas.text import subwords
 from nmt_nas.text.config import MAX_TOKENS, TextConfig
 from nmt_nas.text.data_folder import FORMAT_VERSION, SETTINGS_FILE, DataFolder
-from nmt_nas.text.lines import read_lines, side_path, split_tokens
+from nmt_nas.text.lines import is_blank, read_lines, side_path, split_tokens
 from nmt_nas.text.sources import TwoColumns, TwoFiles
 from nmt_nas.text.summary import describe_splits
 from nmt_nas.text.tokenizer import Tokenizer
@@ -169,7 +170,9 @@ def _write_words(folder: DataFolder, config: PrepareConfig) -> Tallies:
 
 
 def _is_usable(pair: tuple[str, str]) -> bool:
-    return all(0 < len(line.split(None, MAX_TOKENS)) <= MAX_TOKENS for line in pair)
+    return not any(
+        is_blank(line) or len(line.split(None, MAX_TOKENS)) > MAX_TOKENS for line in pair
+    )
 
 
 def _count_usable(split: str, source: Source) -> int:
@@ -207,7 +210,7 @@ def _kept_pairs(
     usable, kept = itertools.count(), itertools.count(1)
     for lines in source.pairs():
         if not _is_usable(lines):
-            sides = [bool(line.strip()) for line in lines]
+            sides = [not is_blank(line) for line in lines]
             tally["dropped_for_length" if all(sides) else "dropped_for_an_empty_side"] += any(sides)
             continue
         split = moved.get(next(usable), origin) if origin == "train" else origin

@@ -9,6 +9,7 @@ from typing import Self
 from nmt_nas.files import replacing
 from nmt_nas.text import subwords
 from nmt_nas.text.config import TextConfig
+from nmt_nas.text.lines import BYTE_ORDER_MARK
 
 # In users' text, a literal <s> or </s> is a word like any other, so it is escaped as Moses would.
 ESCAPES = (("<s>", "&lt;s&gt;"), ("</s>", "&lt;/s&gt;"))
@@ -16,7 +17,7 @@ ESCAPES = (("<s>", "&lt;s&gt;"), ("</s>", "&lt;/s&gt;"))
 
 def normalize(line: str) -> str:
     """Composes accents, and turns every run of white space into one space."""
-    return " ".join(unicodedata.normalize("NFC", line).split())
+    return " ".join(unicodedata.normalize("NFC", line.replace(BYTE_ORDER_MARK, "")).split())
 
 
 class Moses:

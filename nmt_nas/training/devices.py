@@ -11,8 +11,9 @@ from typing import Self, TypeVar
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.runtime import count_cores, still_working
+from nmt_nas.runtime import count_cores
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.watchdog import still_working
 
 _log = logging.getLogger(__name__)
 # Most ops of a step are too small to share between cores, so each core takes its own sentences.

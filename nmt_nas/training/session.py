@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from nmt_nas.console import progress_bar
 from nmt_nas.errors import DivergedError, InputError, RunError
-from nmt_nas.files import claim_folder
+from nmt_nas.folders import claim_folder
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import BEST_FOLDER
 from nmt_nas.training.devices import Devices

@@ -16,12 +16,12 @@ import tensorflow as tf
 
 from nmt_nas.errors import DivergedError
 from nmt_nas.layers.base import count_parameters
-from nmt_nas.runtime import still_working
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import RecipeConfig, TrainingConfig
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.gradients import Gradients, Trainable
 from nmt_nas.training.optimizer import ADAM_STEPS, Optimizer
+from nmt_nas.watchdog import still_working
 
 _log = logging.getLogger(__name__)
 STEP_NAME = "Variable"  # As in the tutorial's checkpoints.

@@ -11,6 +11,7 @@ GERMAN = ["Ein Mädchen läuft, ein Hund läuft.", "Der Hund & der Mann.", "", "
 ENGLISH = ["A girl runs, a dog runs.", "The man's dog & he.", "Alone.", "A man runs."]
 MESSES = {
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "joined": lambda text: text.replace("\n", "\n\ufeff").replace(" ", " \ufeff").encode(),
     "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
     "spaces": lambda text: text.replace(" ", " \u00a0\t\u2028").encode(),
     "blank_end": lambda text: (text + "\n" * text.count("ä")).encode(),

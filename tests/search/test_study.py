@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.files import claim_folder
+from nmt_nas.folders import claim_folder
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.store import STUDY_FILE, Store
 from nmt_nas.search.strategies.random_search import RandomStrategy

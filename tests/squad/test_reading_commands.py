@@ -11,7 +11,9 @@ from nmt_nas.search.compare.comparison import read_rows
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.spaces.catalog import SpaceConfig
 from squad import api
+from squad.config import Settings
 from squad.model_folder import ModelFolder
+from squad.search_task import ReadingTask
 from tests.workers import MadeUpTask
 
 TINY = ["--preset=squad_small", "--num_units=8", "--embedding_convs=0", "--model_convs=0"]
@@ -101,3 +103,9 @@ def test_a_translation_studys_program_transfers(
     else:
         winner = next(run.architecture for run in ranking if not run.is_baseline)
         assert ModelFolder.open(tmp_path / "model").settings.model.attention_program == winner
+
+
+@pytest.mark.parametrize(("patience", "share"), [(0, 0), (2, 0.1)])
+def test_a_comparison_never_stops_early_on_the_file_that_it_tests_on(files, patience, share):
+    child = Settings.from_values({"early_stopping_patience": patience})
+    assert ReadingTask.open(files / "data", child).child.batches.holdout_share == share

@@ -14,8 +14,8 @@ TRAINING = ["aaa abab aaaa bäb abba aaaaa ab bä", "abab bäb aab baa aaa ää�
 
 @pytest.mark.parametrize("option", ["", "bpe", "spm"])
 @settings(max_examples=40)
-@given(lines=st.lists(st.text("aaAbäÄ語 \t\u00a0\u2028", max_size=16), min_size=1, max_size=4))
-@example(lines=["aaaaaaa aaaaaa a", "", "abababab"])
+@given(lines=st.lists(st.text("aaAbäÄ語 \t\xa0\u2028\ufeff", max_size=16), min_size=1, max_size=4))
+@example(lines=["aaaaaaa aaaaaa a", "", "abababab", "\ufeff a\ufeffb"])
 def test_the_graph_splits_and_joins_as_python_does(option, lines):
     model = subwords.learn(option, TRAINING, 14) if option else b""
     tokenizer = Tokenizer(TextConfig("x", "y", True, True, option), model)

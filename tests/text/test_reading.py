@@ -19,7 +19,7 @@ class Trickle(io.BytesIO):
 
 
 @given(
-    st.lists(st.text("aé語 \u2028\x85\x0c", max_size=6), max_size=5),
+    st.lists(st.text("aé語 \u2028\x85\x0c\ufeff", max_size=6), max_size=5),
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_lines_end_at_a_newline_wherever_the_chunks_end(expected, newline):
@@ -49,6 +49,8 @@ def test_vocabulary_file_as_windows_saves_it(tmp_path):
     path = tmp_path / "vocab"
     path.write_bytes("<unk>\r\n<s>\r\n</s>\r\n\u200b\r\na \r\n\r\n".encode("utf-8-sig"))
     assert Vocabulary.read(path).tokens == ("<unk>", "<s>", "</s>", "\u200b", "a")
+    path.write_text("b\na\n\ufeffa\n")
+    assert Vocabulary.read(path).tokens[-2:] == ("a", "\ufeffa")
     path.write_text("a\nb\na\n")
     with pytest.raises(InputError, match="line 3: 'a' is already on line 1"):
         Vocabulary.read(path)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from nmt_nas.console import progress_bar
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.files import claim_folder, read_json, write_json
+from nmt_nas.files import read_json, write_json
+from nmt_nas.folders import claim_folder
 from nmt_nas.search import workers as work_queue
 from nmt_nas.search.compare.rows import Entrant, Row, make_rows
 from nmt_nas.search.compare.table import write_tables
