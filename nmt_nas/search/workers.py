@@ -1,5 +1,6 @@
 """The Dask work queue: local processes on loopback, or a cluster's scheduler."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import dataclasses
@@ -171,10 +172,21 @@ def _local_cluster(count: int) -> Iterator[distributed.LocalCluster]:
 
 
 def _connect(address: str) -> distributed.Client:
+    async def knock() -> None:
+        security = distributed.Security().get_connection_args("client")
+        await (await distributed.comm.connect(address, timeout=10, **security)).close()
+
     try:
+        # A client that fails to start takes 20 s to be collected, so a bare connection goes first.
+        # It has a thread of its own, since a notebook's already runs an event loop.
+        with concurrent.futures.ThreadPoolExecutor() as thread:
+            thread.submit(asyncio.run, knock()).result()
         return distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach --scheduler_address={address}: {error}") from None
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot reach --scheduler_address={address}: {error}. Check the address, and this "
+            "machine's DASK_DISTRIBUTED__COMM__* settings for TLS."
+        ) from None
 
 
 def _do(pickled: bytes, share: _Share | None, stall_minutes: float) -> Any:

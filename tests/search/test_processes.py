@@ -5,13 +5,19 @@ import contextlib
 import csv
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import dask
 import psutil
 import pytest
+
+from nmt_nas.errors import InputError
+from nmt_nas.search.config import WorkerConfig
+from nmt_nas.search.workers import start_workers
 
 PLUGIN = f"--plugin={Path(__file__).with_name('troubled_task.py')}"
 DASK = Path(sys.executable).with_name("dask")
@@ -107,3 +113,14 @@ def test_a_cluster_whose_workers_join_late_and_are_killed(start, tmp_path):
     assert [state for _, state, _ in rows(tmp_path)] == ["complete"] * 60
     assert {int(pid) for pid, _ in tries(tmp_path)} == {first.pid, late.pid}
     assert scheduler.poll() is late.poll() is None
+
+
+@pytest.mark.parametrize(
+    ("scheme", "cause"), [("tls", "ssl_context"), ("tcp", "encryption required"), ("htp", "htp")]
+)
+def test_an_address_that_does_not_fit_the_tls_settings_is_explained(scheme, cause):
+    encryption = {"distributed.comm.require-encryption": scheme == "tcp"}
+    with socket.create_server(("127.0.0.1", 0)) as server, dask.config.set(encryption):
+        config = WorkerConfig(scheduler_address=f"{scheme}://127.0.0.1:{server.getsockname()[1]}")
+        with pytest.raises(InputError, match=f"Cannot reach .*{cause}"), start_workers(config):
+            pass
