@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import errno
 import hashlib
 import io
 import json
@@ -30,6 +31,10 @@ def replacing(path: Path) -> Iterator[Path]:
         with partial.open("rb") as file:  # Or a power cut could leave the new name on no content.
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:  # A failed write names no file.
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -11,6 +11,7 @@ from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.seq2seq.sides import TrainingData
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.batches import BATCH_SPEC, training_batches
+from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.trainer import Trainer
@@ -48,7 +49,7 @@ class TranslationRun:
             "perplexity": self.inference.perplexity(data.dev, self._settings.batches.batch_size)
         }
         if "bleu" in names and not self._settings.model.language_model:
-            counts = bleu_statistics(self.inference, data.dev_pairs, data.subword_option)
+            counts = bleu_statistics(self.inference, data.dev_pairs, data.text)
             scores["bleu"] = float(metrics.bleu_of(counts.sum(axis=0)))
         return scores
 
@@ -70,10 +71,13 @@ class TranslationRun:
 
 
 def bleu_statistics(
-    inference: Inference, pairs: Sequence[tuple[str, str]], subword_option: str
+    inference: Inference, pairs: Sequence[tuple[str, str]], text: TextConfig
 ) -> np.ndarray:
     outputs = inference.translate([split_tokens(source) for source, _ in pairs])
-    return metrics.bleu_statistics(
-        [subwords.join(subword_option, tokens) for tokens in outputs],
-        [metrics.unsegment(target, subword_option) for _, target in pairs],
-    )
+    sides = [
+        [subwords.join(text.subword_option, tokens) for tokens in outputs],
+        [metrics.unsegment(target, text.subword_option) for _, target in pairs],
+    ]
+    if text.scores_characters:
+        sides = [list(map(metrics.spaced_characters, lines)) for lines in sides]
+    return metrics.bleu_statistics(*sides)

@@ -67,7 +67,7 @@ class TranslationTask(TrainingTask):
         corpus = Corpus(pairs, (inference.source, inference.target))
         statistics = {"perplexity": inference.sentence_losses(corpus)}
         if "bleu" in self.test_metrics:
-            statistics["bleu"] = bleu_statistics(inference, pairs, model.text.subword_option)
+            statistics["bleu"] = bleu_statistics(inference, pairs, model.text)
         return statistics
 
     def score_of(self, metric: str, sums: np.ndarray) -> np.ndarray:

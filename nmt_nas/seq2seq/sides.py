@@ -10,6 +10,7 @@ import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.seq2seq.config import Settings
+from nmt_nas.text.config import TextConfig
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import side_path
@@ -28,7 +29,7 @@ class TrainingData:
     sides: Sequence[Side]
     train: Corpus
     dev_pairs: list[tuple[str, str]]
-    subword_option: str
+    text: TextConfig
 
     @functools.cached_property
     def dev(self) -> Corpus:
@@ -50,7 +51,7 @@ def load_training_data(
 
     limits = (settings.batches.src_max_len, settings.batches.tgt_max_len)
     train = Corpus(pairs("train"), [side.vocabulary for side in sides], limits)
-    data = TrainingData(sides, train, list(pairs("dev")), folder.config.subword_option)
+    data = TrainingData(sides, train, list(pairs("dev")), folder.config)
     if not (len(train) and len(data.dev)):
         raise InputError(f"{folder.path} has no {'dev' if len(train) else 'training'} pairs.")
     return data

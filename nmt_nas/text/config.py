@@ -1,10 +1,13 @@
 """Settings for tokenising and batching. Imports no TensorFlow."""
 
 import dataclasses
+import re
 
 from nmt_nas.settings import Config, setting
 
 MAX_TOKENS = 2000  # In a sentence. Attention's cost grows with its square.
+# Chinese, Japanese, Thai, Lao, Khmer and Burmese, in the codes of ISO 639-1 and 639-3.
+_UNSPACED = re.compile(r"(zh|zho|cmn|yue|ja|jpn|th|tha|lo|lao|km|khm|my|mya)([-_].*)?", re.I)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +21,11 @@ class TextConfig(Config):
     subword_option: str = setting(
         "", "Subwords: none, BPE or SentencePiece.", choices=("", "bpe", "spm")
     )
+
+    @property
+    def scores_characters(self) -> bool:
+        """A target without spaces is one word a line, which would make every BLEU 0."""
+        return not self.tokenized and bool(_UNSPACED.fullmatch(self.tgt))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,10 +16,7 @@ def score_lines(
     """sacreBLEU's BLEU and chrF with their signatures, and the tutorial's BLEU on Moses tokens."""
     references = [metrics.unsegment(line, text.subword_option) for line in references]
     sides = [[normalize(line) for line in lines] for lines in (predictions, references)]
-    # Tokenising tokens again would split Moses's escapes, such as &apos;, into several words.
-    bleu = sacrebleu.BLEU(
-        lowercase=text.lowercase, force=True, tokenize="none" if text.tokenized else None
-    )
+    bleu = sacrebleu.BLEU(lowercase=text.lowercase, force=True, tokenize=_sacrebleu_tokens(text))
     scores: dict[str, Any] = {}
     for name, metric in (("bleu", bleu), ("chrf", sacrebleu.CHRF(lowercase=text.lowercase))):
         scores[name] = metric.corpus_score(sides[0], [sides[1]]).score
@@ -28,8 +25,8 @@ def score_lines(
     if text.tokenized:
         sides = [list(predictions), references]
     else:
-        moses = Moses(text.tgt)
-        sides = [[moses.tokenize(line) for line in lines] for lines in sides]
+        tokenize = metrics.spaced_characters if text.scores_characters else Moses(text.tgt).tokenize
+        sides = [[tokenize(line) for line in lines] for lines in sides]
     if text.lowercase:
         sides = [[line.lower() for line in lines] for lines in sides]
     return {
@@ -37,3 +34,10 @@ def score_lines(
         "tokenized_bleu": metrics.tokenized_bleu(*sides),
         "sentences": len(references),
     }
+
+
+def _sacrebleu_tokens(text: TextConfig) -> str:
+    if text.scores_characters:
+        return "zh" if text.tgt.lower().startswith("zh") else "char"
+    # Tokenising tokens again would split Moses's escapes, such as &apos;, into several words.
+    return "none" if text.tokenized else "13a"

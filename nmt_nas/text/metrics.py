@@ -17,6 +17,10 @@ def unsegment(reference: str, subword_option: str) -> str:
     return reference
 
 
+def spaced_characters(line: str) -> str:
+    return " ".join("".join(line.split()))
+
+
 def tokenized_bleu(predictions: Sequence[str], references: Sequence[str]) -> float:
     """The tutorial's BLEU: 4-gram, unsmoothed, on the text's own tokens."""
     return float(bleu_of(bleu_statistics(predictions, references).sum(axis=0)))

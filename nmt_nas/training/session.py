@@ -4,6 +4,7 @@ import abc
 import contextlib
 import dataclasses
 import logging
+import re
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -111,9 +112,10 @@ class Session(abc.ABC):
                 self._lead(reports)
             # The second is TensorFlow's name for a file past the size that is allowed.
             except (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError) as error:
+                cause = re.sub(r"{{.*?}} *", "", error.message.splitlines()[0])  # Op names.
                 raise RunError(
-                    f"Out of disk space or memory: {error.message.splitlines()[0]}\nMake room or "
-                    f"use smaller batches. {self._what_is_kept()}"
+                    f"Out of disk space or memory: {cause}\nMake room or use smaller batches. "
+                    f"{self._what_is_kept()}"
                 ) from None
             except DivergedError as error:
                 error.outlook = self._what_is_kept()

@@ -9,6 +9,7 @@ from pathlib import Path
 from nmt_nas.errors import DivergedError, InputError
 from nmt_nas.seq2seq.run import TranslationRun
 from nmt_nas.seq2seq.sides import TrainingData
+from nmt_nas.text.config import TextConfig
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.lines import read_pairs, side_path
 from nmt_nas.training.checkpoints import list_checkpoints
@@ -41,11 +42,8 @@ def train(job: Job) -> None:
 
     # Users make this folder themselves, and keep logs in it.
     with claim(job.out_dir, None, devices):
-        run = TranslationRun(
-            settings,
-            TrainingData(sides, corpus, splits["dev"], job.folder.vocab.subword_option),
-            devices,
-        )
+        text = TextConfig(tokenized=True, subword_option=job.folder.vocab.subword_option)
+        run = TranslationRun(settings, TrainingData(sides, corpus, splits["dev"], text), devices)
         session = TutorialSession(job, run, sides, Evaluator(job, run.inference, splits))
         if saved := list_checkpoints(job.out_dir) or ([Path(call.ckpt)] if call.ckpt else []):
             session.resume(saved, job.folder.read_checkpoint)

@@ -1,9 +1,12 @@
 import json
+import types
 
 import pytest
 import sacrebleu
 
+from nmt_nas.seq2seq.run import bleu_statistics
 from nmt_nas.text import metrics
+from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import read_lines
 
 
@@ -32,6 +35,22 @@ def test_evaluate_scores_raw_text(cli, tmp_path):
 
     (tmp_path / "out").write_text(predictions[0])
     assert "out has 1 lines and " in cli(*flags, status=2).err
+
+
+@pytest.mark.parametrize(("language", "tokens"), [("zh-CN", "zh"), ("JA", "char")])
+def test_bleu_counts_characters_in_a_language_without_spaces(cli, tmp_path, language, tokens):
+    (tmp_path / "ref").write_text("二人男道歩今日\n")
+    (tmp_path / "out").write_text("二人男道歩今朝\n")
+    expected = pytest.approx(100 * (6 / 7 * 5 / 6 * 4 / 5 * 3 / 4) ** 0.25)
+    files = [f"--reference_file={tmp_path / 'ref'}", f"--predictions_file={tmp_path / 'out'}"]
+    scores = json.loads(cli("evaluate", *files, f"--tgt={language}").out)
+    assert (scores["bleu"], scores["tokenized_bleu"]) == (expected, expected)
+    assert f"tok:{tokens}|" in scores["bleu_signature"]
+
+    model = types.SimpleNamespace(translate=lambda sources: [["▁二人", "男道歩", "今朝"]])
+    text = TextConfig("en", language, subword_option="spm")
+    counts = bleu_statistics(model, [("▁two ▁men", "▁二 人男 道歩今日")], text)
+    assert metrics.bleu_of(counts.sum(axis=0)) == expected
 
 
 @pytest.mark.parametrize("option", ["bpe", "spm"])
