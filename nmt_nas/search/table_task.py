@@ -11,6 +11,8 @@ from nmt_nas.search.task import Job, Outcome, Task
 from nmt_nas.spaces.space import Space
 from nmt_nas.text.lines import read_lines
 
+_WITHOUT_AN_ANSWER = ("", "queued", "running", "stopped", "failed")
+
 
 class TableTask(Task):
     name, answers_at_once = "table", True
@@ -31,15 +33,21 @@ class TableTask(Task):
 
     def restrict(self, space: Space) -> Space:
         self._space, (metric,) = space, self.metrics
-        rows = csv.DictReader(read_lines(self._path), restval="")
-        if missing := {"architecture", "state", metric} - set(rows.fieldnames or ()):
-            raise InputError(f"{self._path} has no column {missing.pop()!r}.")
+        rows = csv.DictReader(read_lines(self._path), restval="", skipinitialspace=True)
+        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+        if missing := {"architecture", "state", metric} - set(rows.fieldnames):
+            raise InputError(
+                f"{self._path} has no column {min(missing)!r}. Its first line must name the "
+                "columns, with commas between them."
+            )
         for row in rows:
             flag, _, architecture = row["architecture"].rpartition("=")
             state = row["state"].strip().lower()
-            if flag.strip() not in ("", space.flag) or state not in ("complete", "diverged"):
+            if flag.strip() not in ("", space.flag) or state in _WITHOUT_AN_ANSWER:
                 continue
             try:
+                if state not in ("complete", "diverged"):
+                    raise ValueError(f"{state!r} is not a run's state.")
                 scores = {metric: float(row[metric])} if state == "complete" else {}
                 outcome = Outcome(state, 0, int(row.get("parameters") or 0), scores)
                 self.outcomes[space.cache_key(architecture)] = outcome

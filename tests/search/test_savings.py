@@ -11,6 +11,7 @@ from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
+from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Outcome
 from nmt_nas.spaces.catalog import SpaceConfig
 from tests.workers import MadeUpTask
@@ -122,3 +123,18 @@ def test_a_grid_studys_results_answer_as_a_table(cli, tmp_path):
     order = [run.score for run in runs[1:] if not run.is_baseline]
     needed = children_needed(str(table), space, ControllerSearch("grid"), 0)
     assert abs(needed - 1 - order.index(min(order))) <= 1  # mul is a baseline.
+
+
+def test_a_typed_table_is_read_or_explained(tmp_path):
+    def read(text):
+        (tmp_path / "results.csv").write_text(text)
+        task = TableTask.create(str(tmp_path), None, "bleu")
+        task.restrict(SpaceConfig().build())
+        return {key: outcome.metrics for key, outcome in task.outcomes.items()}
+
+    typed = 'State , Architecture, BLEU\nComplete, "linear,mul", 3\nfailed, mul,\n,,\n'
+    assert read(typed) == {"linear,mul": {"bleu": 3.0}}
+    with pytest.raises(InputError, match="line 2: 'done' is not"):
+        read(typed.replace("Complete", "done"))
+    with pytest.raises(InputError, match="with commas"):
+        read(typed.replace(", ", ";"))
