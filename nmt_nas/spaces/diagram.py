@@ -1,5 +1,6 @@
 """An architecture as boxes and arrows."""
 
+import itertools
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +34,14 @@ def layered(steps: Sequence[tuple[str, tuple[int, ...]]]) -> Diagram:
             if steps[index][1]
         }
         free = min(wanted.values(), default=0)
-        for index in sorted(members, key=lambda index: wanted.get(index, len(steps))):
+        # A source goes beside what it is joined with, so that its arrow crosses no box.
+        order = {
+            index: wanted[other] + 1e-3
+            for _, inputs in steps
+            for index, other in itertools.permutations(inputs, 2)
+            if other in wanted
+        } | wanted
+        for index in sorted(members, key=lambda index: order.get(index, len(steps))):
             columns[index] = max(free, wanted.get(index, free))
             free = columns[index] + 1
     return [Box(*step, columns[index], rows[index]) for index, step in enumerate(steps)]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import replacing
@@ -23,19 +24,26 @@ def draw(diagram: Diagram) -> Figure:
     figure = Figure((column_inches * (right - left), row_inches * (top + 0.5)))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(-0.5, top))
     axes.set_axis_off()
-    patches = []
+    frames = []
     for box in diagram:
         style = {"boxstyle": "round", "fc": "#e3edf7" if box.inputs else "#f7efdc", "ec": "#456"}
         text = axes.text(box.column, box.row, box.label, ha="center", va="center", bbox=style)
-        patches.append(text.get_bbox_patch())
-    figure.draw_without_rendering()  # Arrows end at the boxes' edges, which this lays out.
+        frames.append(text.get_bbox_patch())
+    figure.draw_without_rendering()
+    # Arrows end at the frames. A frame's own place is in pixels, which differ between formats.
+    patches = []
+    for frame in frames:
+        x, y, width, height = (
+            frame.get_window_extent().transformed(axes.transData.inverted()).bounds
+        )
+        patches.append(Rectangle((x, y), width, height, transform=axes.transData))
     for box, patch in zip(diagram, patches, strict=True):
         for order, index in enumerate(box.inputs):
             source = diagram[index]
             is_hidden = source.column == box.column and box.row - source.row > 1
             bend = 0.5 if is_hidden or index in box.inputs[:order] else 0
             arrow = {"arrowstyle": "->", "color": "#456", "connectionstyle": f"arc3,rad={bend}"}
-            arrow_ends = {"patchA": patches[index], "patchB": patch}
+            arrow_ends = {"patchA": patches[index], "patchB": patch, "shrinkA": 0, "shrinkB": 0}
             ends = (box.column, box.row), (source.column, source.row)
             axes.annotate("", *ends, arrowprops=arrow | arrow_ends, zorder=1)
     return figure

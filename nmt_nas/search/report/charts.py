@@ -70,7 +70,10 @@ def option_odds(decisions: Sequence[Sequence[str]], odds: Sequence[np.ndarray]) 
         grid[list(map(options.index, decision)), column] = own
     figure, axes = _axes("decision", "", counts=True, height=1.2 + 0.2 * min(len(options), 40))
     extent = (0.5, len(decisions) + 0.5, len(options) - 0.5, -0.5)
-    image = axes.imshow(grid, "Blues", vmin=0, aspect="auto", extent=extent, interpolation="none")
+    top = max(0.5, np.nanmax(grid))  # Even odds stay pale.
+    image = axes.imshow(
+        grid, "Blues", vmin=0, vmax=top, aspect="auto", extent=extent, interpolation="none"
+    )
     axes.set_yticks(range(len(options)), options)
     axes.grid(False)
     figure.colorbar(image, label="probability")
