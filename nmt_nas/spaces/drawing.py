@@ -1,6 +1,7 @@
 """Draws diagrams with Matplotlib."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ def draw(diagram: Diagram) -> Figure:
     figure = Figure((column_inches * (right - left), row_inches * (top + 0.5)))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(-0.5, top))
     axes.set_axis_off()
-    frames = []
+    frames: list[Any] = []
     for box in diagram:
         style = {"boxstyle": "round", "fc": "#e3edf7" if box.inputs else "#f7efdc", "ec": "#456"}
         text = axes.text(box.column, box.row, box.label, ha="center", va="center", bbox=style)
