@@ -67,6 +67,7 @@ class Driver:
 
     def run(self) -> None:
         if self._queue or not self._stop_reason():
+            _log.info("Searching with %s. A line follows each run.", self._study.search.strategy)
             with self._start_workers() as workers:
                 self._fill(workers)
                 while workers.busy:

@@ -9,6 +9,7 @@ from nmt_nas.search.config import RunConfig
 from nmt_nas.search.store import Run
 
 _log = logging.getLogger(__name__)
+_LONGEST_NAME = 48  # A genome or a cell, repeated on every line, would bury the news.
 
 
 class Monitor:
@@ -58,5 +59,6 @@ class Monitor:
         scores = [f"best {self.best.score:.2f}"] if self.best else []
         for run in self._baselines:
             score = f"{run.score:.2f}" if run.state == "complete" else run.state
-            scores.append(f"{run.architecture} {score}")
+            is_long = len(run.architecture) > _LONGEST_NAME
+            scores.append(f"{f'baseline {run.id}' if is_long else run.architecture} {score}")
         return ", ".join(scores)

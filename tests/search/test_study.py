@@ -6,6 +6,7 @@ import sqlite3
 
 import pytest
 
+from nmt_nas.console import show_logs
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.folders import claim_folder
 from nmt_nas.search.config import ControllerSearch, RunConfig
@@ -54,6 +55,18 @@ def test_equal_forms_train_once_and_every_proposal_is_told_once(workers, tmp_pat
         header
         == "id,architecture,seed,state,steps,score,reward,parameters,seconds,finished,perplexity"
     )
+
+
+def test_the_log_begins_before_any_result_and_names_a_long_baseline_once(workers, tmp_path, capsys):
+    long = "mul" + ",tanh" * 12
+    search = ControllerSearch("random", baselines=f"mul;{long}")
+    show_logs()
+    Study(MadeUpTask(), SpaceConfig(), search, RunConfig(max_children=5), 1).run(tmp_path)
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[0].startswith("Searching with random.")
+    assert sum(long in line for line in lines) == 1
+    assert "attention_program=mul " in lines[-2]
+    assert "baseline 3 " in lines[-2]
 
 
 def test_an_interrupted_ppo_study_ends_as_an_unbroken_one(workers, tmp_path):
