@@ -23,7 +23,7 @@ from nmt_nas.spaces.catalog import SpaceConfig
 class Flags(Config):
     """Table"""
 
-    data_dir: str = setting("", "A finished study of --strategy=grid.")
+    data_dir: str = setting("", "A finished study of --strategy=grid. Default: our table.")
     seeds: int = setting(50, "Studies to run with each strategy.", at_least=1)
 
 

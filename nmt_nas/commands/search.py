@@ -24,7 +24,7 @@ class Flags(Config):
     data_dir: str = setting("", "A folder from `prepare`.")
     out_dir: str = setting("", "The study folder to make, or to resume.")
     task: str = setting(
-        "", "A plugin's task, or table: the scores of the study in --data_dir, with no training."
+        "", "A plugin's task, or table: stored scores, ours or those of the study in --data_dir."
     )
 
 

@@ -1,4 +1,4 @@
-"""A task that answers at once, from the results of an earlier study."""
+"""A task that answers at once, from our table of short programs or an earlier study."""
 
 import csv
 from pathlib import Path
@@ -8,9 +8,11 @@ from nmt_nas.errors import InputError
 from nmt_nas.files import digest_of
 from nmt_nas.search.results import RESULTS_FILE
 from nmt_nas.search.task import Job, Outcome, Task
+from nmt_nas.spaces.catalog import StackSpace
 from nmt_nas.spaces.space import Space
 from nmt_nas.text.lines import read_lines
 
+SHORT_PROGRAMS = Path(__file__).with_name("short_programs.csv")
 _WITHOUT_AN_ANSWER = ("", "queued", "running", "stopped", "failed")
 
 
@@ -23,16 +25,28 @@ class TableTask(Task):
 
     @classmethod
     def create(cls, data_dir: str, child: Any, reward_metric: str) -> Self:
-        path = Path(data_dir).expanduser() / RESULTS_FILE
-        if not (data_dir and path.is_file()):
-            raise InputError(f"--task=table needs a --data_dir with a study's {RESULTS_FILE}.")
+        path = Path(data_dir).expanduser() / RESULTS_FILE if data_dir else SHORT_PROGRAMS
+        if not path.is_file():
+            raise InputError(f"For --task=table, --data_dir must hold a study's {RESULTS_FILE}.")
         return cls(path, reward_metric)
 
     def settings(self) -> dict[str, Any]:
         return {"data_fingerprint": digest_of([self._path])}
 
     def restrict(self, space: Space) -> Space:
-        self._space, (metric,) = space, self.metrics
+        self._space = space
+        is_ours = self._path == SHORT_PROGRAMS
+        if not is_ours or isinstance(space, StackSpace):
+            self._read(space)
+        if is_ours and not self._covers(space):
+            raise InputError(
+                "The built-in table holds nmt-nas's programs of up to 4 ops. "
+                "Use --preset=short_programs, or give the --data_dir of a grid study."
+            )
+        return space
+
+    def _read(self, space: Space) -> None:
+        (metric,) = self.metrics
         rows = csv.DictReader(read_lines(self._path), restval="", skipinitialspace=True)
         rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
         if missing := {"architecture", "state", metric} - set(rows.fieldnames):
@@ -53,7 +67,11 @@ class TableTask(Task):
                 self.outcomes[space.cache_key(architecture)] = outcome
             except ValueError as error:
                 raise InputError(f"{self._path}, line {rows.line_num}: {error}") from None
-        return space
+
+    def _covers(self, space: Space) -> bool:
+        return isinstance(space, StackSpace) and all(
+            space.cache_key(architecture) in self.outcomes for architecture in space.everything()
+        )
 
     def train(self, job: Job) -> Outcome:
         architecture = job.candidate[self._space.flag]

@@ -138,3 +138,24 @@ def test_a_typed_table_is_read_or_explained(tmp_path):
         read(typed.replace("Complete", "done"))
     with pytest.raises(InputError, match="with commas"):
         read(typed.replace(", ", ";"))
+
+
+def test_the_shipped_table_answers_for_every_short_program(cli, tmp_path):
+    space = SpaceConfig(program_length=4).build()
+    forms = {space.canonical(program) for program in space.everything()}
+    joining = {form for form in forms if space.cache_key(form) != "ignores the keys"}
+    task = TableTask.create("", None, "perplexity")
+    task.restrict(space)
+    assert task.outcomes.keys() == set(map(space.cache_key, forms))
+    assert len(joining) == 522
+
+    search = ["search", "--preset=short_programs", "--max_children=12"]
+    cli(*search, f"--out_dir={tmp_path}/study")
+    with Store(tmp_path / "study") as store:
+        children = [run for run in store.runs() if run.is_child]
+    assert len(children) == 12
+    assert all(run.score == task.outcomes[run.cache_key].metrics["perplexity"] for run in children)
+    for flag in ("--program_length=5", "--space=tree", "--space=stack_extended"):
+        refusal = cli(*search, flag, "--baselines=", f"--out_dir={tmp_path}/other", status=2)
+        assert "up to 4 ops" in refusal.err
+    assert not (tmp_path / "other").exists()
