@@ -11,6 +11,7 @@ from nmt_nas.commands.studies import Subject
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.results import ranked_table
 from nmt_nas.search.store import STUDY_FILE, Run, Store
+from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import Config, Values, setting
 
 _log = logging.getLogger(__name__)
@@ -58,16 +59,22 @@ def _saved_settings(subject: Subject, out_dir: Path) -> Values:
     return {name: value for name, value in saved.items() if name not in MACHINE_SETTINGS}
 
 
+def _next_steps(subject: Subject, out_dir: str) -> list[str]:
+    """Only a task that trains our models has data to retrain on, and a test set."""
+    binary, folder = subject.child.BINARY, shlex.quote(out_dir)
+    report = f"{binary} report --study_dir={folder}"
+    task = _saved_settings(subject, Path(out_dir).expanduser()).get("task", "")
+    if not issubclass(subject.task_class(task), TrainingTask):
+        return [report]
+    train = f"{binary} train --from_study={folder} --out_dir=MODEL_DIR"
+    return [f"{binary} compare --study_dir={folder}", report, train]
+
+
 def command(subject: Subject) -> Command:
     def run(given: Given, parser: Parser) -> None:
         print(ranked_table(*search(subject, given, parser)))
-        binary, folder = subject.child.BINARY, shlex.quote(given.values["out_dir"])
-        _log.info(
-            "These are scores of one seed, so close ones may swap on another. Next:\n"
-            "  %s compare --study_dir=%s\n  %s report --study_dir=%s\n"
-            "  %s train --from_study=%s --out_dir=MODEL_DIR",
-            *(binary, folder) * 3,
-        )
+        steps = "".join(f"\n  {step}" for step in _next_steps(subject, given.values["out_dir"]))
+        _log.info("These are scores of one seed, so close ones may swap on another. Next:%s", steps)
 
     groups = (Flags, RunConfig, subject.space, subject.config)
     summary = "Search for an architecture, or resume a study."

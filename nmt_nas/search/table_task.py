@@ -28,6 +28,8 @@ class TableTask(Task):
         path = Path(data_dir).expanduser() / RESULTS_FILE if data_dir else SHORT_PROGRAMS
         if not path.is_file():
             raise InputError(f"For --task=table, --data_dir must hold a study's {RESULTS_FILE}.")
+        if path == SHORT_PROGRAMS and reward_metric != "perplexity":
+            raise InputError("The built-in table has only --reward_metric=perplexity.")
         return cls(path, reward_metric)
 
     def settings(self) -> dict[str, Any]:

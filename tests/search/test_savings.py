@@ -150,7 +150,8 @@ def test_the_shipped_table_answers_for_every_short_program(cli, tmp_path):
     assert len(joining) == 522
 
     search = ["search", "--preset=short_programs", "--max_children=12"]
-    cli(*search, f"--out_dir={tmp_path}/study")
+    advice = cli(*search, f"--out_dir={tmp_path}/study").err
+    assert "nmt-nas report" in advice and "nmt-nas compare" not in advice
     with Store(tmp_path / "study") as store:
         children = [run for run in store.runs() if run.is_child]
     assert len(children) == 12
@@ -158,4 +159,6 @@ def test_the_shipped_table_answers_for_every_short_program(cli, tmp_path):
     for flag in ("--program_length=5", "--space=tree", "--space=stack_extended"):
         refusal = cli(*search, flag, "--baselines=", f"--out_dir={tmp_path}/other", status=2)
         assert "up to 4 ops" in refusal.err
+    refusal = cli(*search, "--reward_metric=bleu", f"--out_dir={tmp_path}/other", status=2)
+    assert "has only --reward_metric=perplexity" in refusal.err
     assert not (tmp_path / "other").exists()
