@@ -49,6 +49,15 @@ def test_without_noise_from_examples_it_is_the_paired_t_interval():
     assert (found.mean - found.margin(), found.mean + found.margin()) == pytest.approx(expected)
 
 
+def test_seeds_that_agree_by_chance_keep_the_noise_of_their_examples():
+    values = np.random.default_rng(0).normal(0, 10, (2, 400))
+    values += 0.3 - values.mean(axis=1, keepdims=True)
+    ours = resampled_scores(np.stack([values, np.ones_like(values)], -1), mean_of)
+    found = Difference.between(ours, np.zeros_like(ours))
+    assert found.margin() == pytest.approx(1.96 * stats.sem(values.mean(axis=0)), rel=0.05)
+    assert found.verdict(1) == "not distinguishable"
+
+
 def test_seeds_needed_is_the_first_count_that_settles():
     found = Difference(-0.3, 3, 0.4, 0.05)
     needed = found.seeds_needed(4)

@@ -31,6 +31,7 @@ class Difference:
     seeds: int
     seed_deviation: float  # Of one seed's difference.
     test_deviation: float  # Of the part that all seeds share, from one test set to another.
+    luck_deviation: float = 0.0  # Of the rest: each seed's own luck on the examples.
 
     @classmethod
     def between(cls, ours: np.ndarray, theirs: np.ndarray) -> Self:
@@ -40,16 +41,20 @@ class Difference:
             return cls(float(observed[0]), 1, float(resampled.std()), 0.0)
         # A seed's own luck on an example is already in the seeds' spread. What different seeds
         # have in common is their covariance.
-        shared = np.cov(resampled)[~np.eye(len(observed), dtype=bool)].mean()
-        deviations = float(observed.std(ddof=1)), math.sqrt(max(0, shared))
+        covariance = np.cov(resampled)
+        shared = max(0, covariance[~np.eye(len(observed), dtype=bool)].mean())
+        luck = max(0, covariance.diagonal().mean() - shared)
+        deviations = float(observed.std(ddof=1)), math.sqrt(shared), math.sqrt(luck)
         return cls(float(observed.mean()), len(observed), *deviations)
 
     def margin(self, tail: float = 0.025, seeds: int = 0) -> float:
         """Half an interval. Each source has its own critical value, which errs on the wide side."""
         if (seeds := seeds or self.seeds) < 2:
             return math.inf
-        of_seeds = stats.t.isf(tail, seeds - 1) * self.seed_deviation / math.sqrt(seeds)
-        return math.hypot(of_seeds, stats.norm.isf(tail) * self.test_deviation)
+        student, normal = stats.t.isf(tail, seeds - 1), stats.norm.isf(tail)
+        # A few seeds may agree by chance, but their true spread is no less than their luck's.
+        of_one_seed = max(student * self.seed_deviation, normal * self.luck_deviation)
+        return math.hypot(of_one_seed / math.sqrt(seeds), normal * self.test_deviation)
 
     def verdict(self, rivals: int, lower_is_better: bool = False) -> str:
         """With `rivals` that have no gain, the odds of any being called better are at most 5%."""
