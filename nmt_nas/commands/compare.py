@@ -114,13 +114,15 @@ def _entrants(
     stock = merge(map(task.stock_candidate, flags))
     yield Entrant(label_of(stock), {}, "baseline")
     seen = [_candidate(subject, label_of({flag: text})) for flag, text in stock.items()]
+    spaces = {space.flag: space for space in subject.notations}
     for role, candidates in (("baseline", baselines), ("finalist", finalists)):
         for candidate in candidates:
             if candidate not in seen:
                 seen.append(candidate)
                 ((flag, text),) = candidate.items()
                 is_plain = role == "finalist" and flag not in _STOCK_FLAGS
-                yield Entrant(text if is_plain else label_of(candidate), candidate, role)
+                name = spaces[flag].name_of(text) if flag in spaces else text
+                yield Entrant(name if is_plain else label_of({flag: name}), candidate, role)
 
 
 def command(subject: Subject) -> Command:

@@ -39,6 +39,9 @@ class TreeSpace(DecisionSpace):
     def canonical(self, architecture: str) -> str:
         return str(tree.Tree.parse(architecture).canonical())
 
+    def name_of(self, canonical: str) -> str:
+        return {self.canonical(name): name for name in tree.NAMED_CELLS}.get(canonical, canonical)
+
     def formula(self, architecture: str) -> str:
         return tree.Tree.parse(architecture).formula()
 

@@ -28,6 +28,10 @@ class Space(abc.ABC):
     @abc.abstractmethod
     def diagram(self, architecture: str) -> Diagram: ...
 
+    def name_of(self, canonical: str) -> str:
+        """The name by which users know it, if it has one."""
+        return canonical
+
     def cache_key(self, architecture: str) -> str:
         """Architectures with one key are trained once."""
         return self.canonical(architecture)

@@ -54,6 +54,12 @@ def test_verdicts_in_each_format(cli, trained, tiny_data, tmp_path):
     assert gain.low < 5 < gain.high and gain.mean == pytest.approx(np.mean(gain.scores))
 
 
+def test_named_cells_keep_their_names(trained, tiny_data, tmp_path):
+    flags = {"preset": "multi30k", "data_dir": tiny_data.path, "out_dir": tmp_path, "seeds": 1}
+    rows = api.compare(architectures="lstm", baselines="NASCell", **flags)
+    assert [row.architecture for row in rows[:3]] == ["unit_type=lstm", "cell=nascell", "lstm"]
+
+
 def test_a_study_gives_finalists_data_and_preset_and_a_resume_repeats_nothing(
     cli, trained, in_process, tiny_data, tmp_path
 ):
