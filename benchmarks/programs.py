@@ -16,16 +16,16 @@ import numpy as np
 from benchmarks.against_peers import SHAPES
 from benchmarks.contenders.timing import RESULT_MARK
 from benchmarks.jobs import Figures
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.runtime import collect_garbage_less_often
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import TrainingData, load_training_data
 from nmt_nas.settings import Values
 from nmt_nas.spaces.catalog import StackSpace
 from nmt_nas.spaces.space import Space
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import TrainingData, load_training_data
 from squad import config as reader_config
 from squad.reader import Batch
 from squad.search_task import ReadingSpace

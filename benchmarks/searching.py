@@ -17,15 +17,15 @@ from benchmarks.against_peers import tutorial_data_flags
 from benchmarks.jobs import OURS, Bench, Figures, as_flags, execute, with_ratios
 from nmt_nas.api import STUDIES
 from nmt_nas.cli.flags import Parser
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.runtime import count_cores
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.study import Study
 from nmt_nas.search.task import Candidate, Job, Outcome, Task
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.search_task import TranslationTask
-from nmt_nas.seq2seq.sides import read_sides
 from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.translation.search_task import TranslationTask
+from nmt_nas.translation.sides import read_sides
 
 _PRESET = "--preset=multi30k_attention"
 # The original has no such flags, and ignores them: its child has input feeding and no bridge.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nmt_nas.api import STUDIES
 from nmt_nas.cli.app import run_binary
 from nmt_nas.commands import describe, evaluate, export, prepare, train, translate
-from nmt_nas.seq2seq.config import Settings
+from nmt_nas.models.gnmt.config import Settings
 
 COMMANDS = [
     prepare.COMMAND,

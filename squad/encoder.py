@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from nmt_nas.kernels.gradients import add, mul
 from nmt_nas.layers.base import Layer
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.layers.gradients import add, mul
 from nmt_nas.layers.sublayers import (
     Dense,
     FeedForward,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from nmt_nas.kernels.gradients import mul
+from nmt_nas.kernels.products import dense
 from nmt_nas.layers.attention import align
 from nmt_nas.layers.base import Layer
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.layers.gradients import mul
-from nmt_nas.layers.products import dense
 from nmt_nas.layers.stack_program import ProgramScorer
 from nmt_nas.layers.sublayers import HIDDEN, Dense, LayerNorm
 from nmt_nas.spaces.stack import Program

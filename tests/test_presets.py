@@ -4,11 +4,11 @@ import pytest
 
 from nmt_nas.__main__ import COMMANDS
 from nmt_nas.cli.flags import Parser, Presets
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.search.config import RunConfig, SearchConfig
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import load_training_data
 from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import load_training_data
 
 GROUPS = [group for command in COMMANDS for group in command.groups]
 

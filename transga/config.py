@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import DecodeConfig, Settings
+from nmt_nas.models.gnmt.config import DecodeConfig, Settings
 from nmt_nas.settings import Config, Values, redefault, setting
 from nmt_nas.text.config import BatchConfig
 from nmt_nas.text.corpus import Corpus
@@ -16,7 +16,7 @@ from nmt_nas.training.config import RecipeConfig
 from transga.genome import FFN, Genome, layers_of
 
 if TYPE_CHECKING:
-    from nmt_nas.seq2seq.sides import Side
+    from nmt_nas.translation.sides import Side
     from transga.transformer import Transformer
 
 BASELINE = ",".join(["E0:4:1024"] * 6 + ["D0:4:4:1024"] * 6)

@@ -4,9 +4,9 @@ from typing import cast
 
 from nmt_nas.errors import InputError
 from nmt_nas.search.task import Candidate
-from nmt_nas.seq2seq.search_task import TranslationTask
-from nmt_nas.seq2seq.sides import read_sides
 from nmt_nas.spaces.space import Space
+from nmt_nas.translation.search_task import TranslationTask
+from nmt_nas.translation.sides import read_sides
 from transga.config import TransformerSettings
 from transga.space import GenomeSpace
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from nmt_nas.kernels.cross_entropy import total_cross_entropy
+from nmt_nas.kernels.gradients import add, take_rows
 from nmt_nas.layers.base import Layer
-from nmt_nas.layers.cross_entropy import total_cross_entropy
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.layers.gradients import add, take_rows
 from nmt_nas.layers.sublayers import (
     HIDDEN,
     FeedForward,
@@ -17,10 +17,10 @@ from nmt_nas.layers.sublayers import (
     hide_padding,
     sinusoids,
 )
-from nmt_nas.seq2seq.decoding import Stepper
 from nmt_nas.text.batches import Batch
 from nmt_nas.training.gradients import Loss
 from nmt_nas.training.initializers import initialize
+from nmt_nas.translation.decoding import Stepper
 from transga.config import TransformerConfig
 from transga.genome import CROSS, FFN, MASKED, Blocks, Genome, layers_of
 

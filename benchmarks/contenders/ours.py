@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.contenders.timing import Contender, Job, main
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.runtime import collect_garbage_less_often
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.inference import Inference
-from nmt_nas.seq2seq.model_folder import ModelFolder
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import load_training_data
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import read_lines, split_tokens
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.inference import Inference
+from nmt_nas.translation.model_folder import ModelFolder
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import load_training_data
 from transga.config import TransformerSettings
 
 

@@ -6,7 +6,7 @@ from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.commands.picture import PictureFlags, draw_if_asked
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import ModelConfig, Settings
+from nmt_nas.models.gnmt.config import ModelConfig, Settings
 from nmt_nas.settings import Config, setting
 from nmt_nas.spaces.catalog import StackSpace, TreeSpace
 
@@ -33,7 +33,7 @@ def run(given: Given, parser: Parser) -> None:
         draw_if_asked(given.values, space.diagram(space.canonical(text)))
     vocab_size = min(flags.vocab_size, model.vocab_limit or flags.vocab_size)
 
-    from nmt_nas.seq2seq.model import count_model_parameters
+    from nmt_nas.models.gnmt.model import count_model_parameters
 
     stock = f"unit_type={model.unit_type} attention={model.attention}"
     print_json(

@@ -8,7 +8,7 @@ from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.commands.translate import InputFlags, input_groups, load_translator
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import Settings
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.settings import Config, setting
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.evaluation import score_lines

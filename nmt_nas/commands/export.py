@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.tutorial_folder import open_model_folder
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.settings import Config, setting
+from nmt_nas.tutorial.folder import open_model_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +25,7 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     folder = open_model_folder(Path(flags.model_dir).expanduser(), kind)
     settings = folder.settings.with_decoding(kind.decoding_group().pick(given.values))
 
-    from nmt_nas.seq2seq.export import export
+    from nmt_nas.translation.export import export
 
     print_json(export(folder, settings, Path(flags.export_dir).expanduser()))
 

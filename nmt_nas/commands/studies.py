@@ -8,17 +8,17 @@ from typing import Any
 from nmt_nas import plugins
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.errors import InputError
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.search.config import ControllerSearch, SearchConfig
 from nmt_nas.search.store import Store
 from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Task
 from nmt_nas.search.training_task import TrainingTask
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.search_task import TranslationTask
 from nmt_nas.settings import Values
 from nmt_nas.spaces.catalog import SpaceConfig, StackSpace, TreeSpace
 from nmt_nas.spaces.space import Space, SpaceSettings
 from nmt_nas.training.settings import RunSettings
+from nmt_nas.translation.search_task import TranslationTask
 
 _log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.commands.studies import with_winner
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.model_folder import ModelFolder, has_weights
-from nmt_nas.seq2seq.tutorial_folder import open_model_folder
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.settings import Config, merge, setting
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.translation.model_folder import ModelFolder, has_weights
+from nmt_nas.tutorial.folder import open_model_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,8 +39,8 @@ def run(kind: type[Settings], given: Given, parser: Parser) -> None:
     devices = DeviceConfig.from_values(given.values)
     data = DataFolder.open(Path(flags.data_dir).expanduser())
 
-    from nmt_nas.seq2seq.train import train
     from nmt_nas.training.devices import Devices
+    from nmt_nas.translation.train import train
 
     print_json(train(data, out_dir, settings, Devices.open(devices), parent).summary())
 

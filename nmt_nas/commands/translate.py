@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, cast
 from nmt_nas.cli.app import Command
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.files import output_stream
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.tutorial_folder import open_model_folder
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.lines import line_groups, read_line_groups
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.tutorial.folder import open_model_folder
 
 if TYPE_CHECKING:
-    from nmt_nas.seq2seq.translator import Translator
+    from nmt_nas.translation.translator import Translator
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,8 +43,8 @@ def load_translator(kind: type[Settings], values: Values) -> "Translator":
     # So that a flag error does not wait for TensorFlow.
     kind.from_values(open_model_folder(model_dir, kind).settings.values(), decoding)
 
-    from nmt_nas.seq2seq.translator import Translator
     from nmt_nas.training.devices import Devices
+    from nmt_nas.translation.translator import Translator
 
     Devices.local(DeviceConfig.from_values(values), quiet=True)
     return Translator(model_dir, values.get("tokenized"), kind=kind, **decoding)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from nmt_nas.kernels.chunks import score_in_chunks
+from nmt_nas.kernels.products import Matrix, project
+from nmt_nas.kernels.scan import Nest
 from nmt_nas.layers.base import Layer
-from nmt_nas.layers.chunks import score_in_chunks
-from nmt_nas.layers.products import Matrix, project
-from nmt_nas.layers.scan import Nest
 
 Named = Mapping[str, tf.Tensor]
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-from nmt_nas.layers.products import dense
+from nmt_nas.kernels.products import dense
 
 Part = TypeVar("Part", bound="Layer")
 

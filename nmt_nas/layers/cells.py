@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from nmt_nas.kernels.gradients import add, mul
+from nmt_nas.kernels.products import Matrix
 from nmt_nas.layers.base import Layer
-from nmt_nas.layers.gradients import add, mul
-from nmt_nas.layers.products import Matrix
 
 State = tuple[tf.Tensor, ...]  # [batch, units] each. The last is h, the cell's output.
 Weights = dict[str, Any]

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from nmt_nas.layers.gradients import mul
+from nmt_nas.kernels.gradients import mul
 
 
 class Dropout:

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from nmt_nas.layers.gradients import take_rows
+from nmt_nas.kernels.gradients import take_rows
 
 
 def draw_classes(vocab_size: int, count: int, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from nmt_nas import plugins
+from nmt_nas.kernels.products import Matrix, project
+from nmt_nas.kernels.scan import Nest
 from nmt_nas.layers.attention import Named, Scorer
-from nmt_nas.layers.products import Matrix, project
-from nmt_nas.layers.scan import Nest
 from nmt_nas.spaces import expression
 from nmt_nas.spaces.expression import Node
 from nmt_nas.spaces.score_plan import Term, plan_score

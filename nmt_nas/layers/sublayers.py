@@ -6,9 +6,9 @@ Each has a hand-written gradient where TensorFlow's own would make more passes o
 import numpy as np
 import tensorflow as tf
 
+from nmt_nas.kernels.gradients import with_gradient
+from nmt_nas.kernels.products import dense
 from nmt_nas.layers.base import Layer
-from nmt_nas.layers.gradients import with_gradient
-from nmt_nas.layers.products import dense
 
 HIDDEN = -1e9  # Added to the score of a position that may not be seen.
 _EPSILON = 1e-5

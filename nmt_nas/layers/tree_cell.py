@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
+from nmt_nas.kernels.gradients import add, mul
+from nmt_nas.kernels.products import Matrix
 from nmt_nas.layers.cells import Cell, State, Weights
-from nmt_nas.layers.gradients import add, mul
-from nmt_nas.layers.products import Matrix
 from nmt_nas.spaces.tree import Tree
 
 COMBINERS = {"add": add, "mul": mul}

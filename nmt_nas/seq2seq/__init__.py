@@ -1,1 +1,1 @@
-"""The tensorflow/nmt translation model, with searchable cells and attention."""
+"""Keeps the import path `nmt_nas.seq2seq.translator`."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
-from nmt_nas.layers.products import products_in
+from nmt_nas.kernels.products import products_in
 from nmt_nas.training.config import RecipeConfig
 
 

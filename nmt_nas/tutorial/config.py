@@ -3,11 +3,11 @@
 import dataclasses
 
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.tutorial_folder import VocabConfig
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.settings import Config, setting
 from nmt_nas.text.metrics import METRICS
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.tutorial.folder import VocabConfig
 
 
 @dataclasses.dataclass(frozen=True)

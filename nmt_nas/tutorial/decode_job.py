@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
-from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.text.lines import pair_lines, read_lines
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.inference import Inference
 from nmt_nas.tutorial.decoder import LineDecoder, say, say_hparams, timed
 from nmt_nas.tutorial.job import Job
 

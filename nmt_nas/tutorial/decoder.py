@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from nmt_nas.files import write_lines
-from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.settings import Values
 from nmt_nas.text import metrics, subwords
 from nmt_nas.text.lines import split_tokens
+from nmt_nas.translation.inference import Inference
 from nmt_nas.tutorial.job import Job
 
 _SAMPLE_STRIDE = 2**24  # Keeps the seeds of one line's samples apart from other lines'.

@@ -8,8 +8,8 @@ from pathlib import Path
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.inference import Inference
 from nmt_nas.text.corpus import Corpus
+from nmt_nas.translation.inference import Inference
 from nmt_nas.tutorial.decoder import LineDecoder, say, timed
 from nmt_nas.tutorial.job import Job
 

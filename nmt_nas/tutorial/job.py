@@ -10,10 +10,14 @@ from typing import Any, Self
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.model_folder import SETTINGS_FILE, has_weights
-from nmt_nas.seq2seq.sides import Side
-from nmt_nas.seq2seq.tutorial_folder import (
+from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.settings import Values, describe_changes, merge
+from nmt_nas.text.lines import side_path
+from nmt_nas.training.config import DeviceConfig
+from nmt_nas.translation.model_folder import SETTINGS_FILE, has_weights
+from nmt_nas.translation.sides import Side
+from nmt_nas.tutorial.config import SAVED_GROUPS, CallConfig, JobConfig
+from nmt_nas.tutorial.folder import (
     FORMAT_VERSION,
     HPARAMS_FILE,
     TutorialFolder,
@@ -22,10 +26,6 @@ from nmt_nas.seq2seq.tutorial_folder import (
     read_hparams,
     respell,
 )
-from nmt_nas.settings import Values, describe_changes, merge
-from nmt_nas.text.lines import side_path
-from nmt_nas.training.config import DeviceConfig
-from nmt_nas.tutorial.config import SAVED_GROUPS, CallConfig, JobConfig
 
 _log = logging.getLogger(__name__)
 _SAVED_NAMES = {name for group in SAVED_GROUPS for name in group.names()}

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import Side
 from nmt_nas.training import checkpoints
 from nmt_nas.training.session import Session
 from nmt_nas.training.trainer import STEP_NAME
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import Side
 from nmt_nas.tutorial.decoder import say, timed
 from nmt_nas.tutorial.evaluator import Evaluator, Scores, summarize
 from nmt_nas.tutorial.job import Job, write_hparams

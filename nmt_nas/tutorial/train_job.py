@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nmt_nas.errors import DivergedError, InputError
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import TrainingData
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.lines import read_pairs, side_path
 from nmt_nas.training.checkpoints import list_checkpoints
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.session import claim
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import TrainingData
 from nmt_nas.tutorial.decoder import say_hparams
 from nmt_nas.tutorial.evaluator import Evaluator
 from nmt_nas.tutorial.job import Job

@@ -6,9 +6,9 @@ from pathlib import Path
 from nmt_nas.cli.app import Command, print_json
 from nmt_nas.cli.flags import Given, Parser
 from nmt_nas.commands.studies import with_winner
-from nmt_nas.seq2seq.model_folder import has_weights
 from nmt_nas.settings import Config, merge, setting
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.translation.model_folder import has_weights
 from squad.config import Settings
 from squad.data_folder import DataFolder
 from squad.model_folder import ModelFolder

@@ -7,8 +7,8 @@ import pytest
 from nmt_nas.__main__ import COMMANDS
 from nmt_nas.cli.flags import Parser
 from nmt_nas.errors import InputError
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.tutorial_folder import respell
+from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.tutorial.folder import respell
 from tests.paths import TABLES
 
 PARSER = Parser(Settings.GROUPS, [group for command in COMMANDS for group in command.groups])

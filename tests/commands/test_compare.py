@@ -10,8 +10,8 @@ from nmt_nas.search.compare.comparison import read_rows
 from nmt_nas.search.compare.trials import Trial
 from nmt_nas.search.config import ControllerSearch, RunConfig
 from nmt_nas.search.study import Study
-from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.translation.model_folder import ModelFolder
 from tests.workers import MadeUpTask
 
 pytestmark = pytest.mark.usefixtures("in_process")

@@ -4,10 +4,10 @@ import types
 import pytest
 import sacrebleu
 
-from nmt_nas.seq2seq.run import bleu_statistics
 from nmt_nas.text import metrics
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import read_lines
+from nmt_nas.translation.run import bleu_statistics
 
 
 def test_evaluate_scores_raw_text(cli, tmp_path):

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from nmt_nas.seq2seq.model_folder import ModelFolder
 from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.translation.model_folder import ModelFolder
 
 GNMT = [
     *("--encoder_type=gnmt", "--attention_architecture=gnmt_v2", "--attention=luong"),

@@ -10,9 +10,9 @@ import pytest
 import tensorflow as tf
 
 from nmt_nas.__main__ import main
-from nmt_nas.seq2seq.model_folder import ModelFolder
-from nmt_nas.seq2seq.translator import Translator
 from nmt_nas.training import checkpoints
+from nmt_nas.translation.model_folder import ModelFolder
+from nmt_nas.translation.translator import Translator
 from tests.paths import CASES
 
 CORPUS = CASES / "corpus"

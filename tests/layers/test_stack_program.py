@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 from hypothesis import example, given, settings
 
-from nmt_nas.layers import chunks
+from nmt_nas.kernels import chunks
 from nmt_nas.layers.attention import LuongScorer
 from nmt_nas.layers.stack_program import ProgramScorer
 from nmt_nas.spaces.stack import Program

@@ -10,12 +10,12 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from nmt_nas.seq2seq.config import Settings
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import load_training_data
+from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import DeviceConfig, RecipeConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import load_training_data
 
 # 200 pairs in batches of 199: every other batch has one pair, and leaves a replica empty.
 VALUES = {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from nmt_nas.layers.products import dense
+from nmt_nas.kernels.products import dense
 from nmt_nas.training import config as config_module
 from nmt_nas.training.config import RecipeConfig, TrainingConfig
 from nmt_nas.training.gradients import Loss

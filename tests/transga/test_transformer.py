@@ -9,16 +9,16 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax, softmax
 
-from nmt_nas.layers import products
-from nmt_nas.seq2seq.config import DecodeConfig
-from nmt_nas.seq2seq.decoding import decode
-from nmt_nas.seq2seq.run import TranslationRun
-from nmt_nas.seq2seq.sides import load_training_data
-from nmt_nas.seq2seq.translator import Translator
+from nmt_nas.kernels import products
+from nmt_nas.models.gnmt.config import DecodeConfig
 from nmt_nas.text.batches import Batch
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.decoding import decode
+from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.sides import load_training_data
+from nmt_nas.translation.translator import Translator
 from tests.plain import check_gradients
 from transga.__main__ import main
 from transga.config import TransformerConfig, TransformerSettings

@@ -1,0 +1,1 @@
+"""The fast paths behind the equations of `layers/`: packing, scan, chunks and products."""

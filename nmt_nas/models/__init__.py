@@ -1,0 +1,1 @@
+"""Translation models, each behind the interface of `translation/model.py`."""

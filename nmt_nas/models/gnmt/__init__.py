@@ -1,0 +1,1 @@
+"""The model of tensorflow/nmt, with searchable cells and attention."""

@@ -1,0 +1,131 @@
+"""The whole translation model: embeddings, encoder, decoder and loss."""
+
+import dataclasses
+
+import numpy as np
+import tensorflow as tf
+
+from nmt_nas.kernels.cross_entropy import total_cross_entropy
+from nmt_nas.kernels.packing import Packing
+from nmt_nas.kernels.scan import Nest
+from nmt_nas.layers.base import Projection, count_parameters
+from nmt_nas.layers.cells import State
+from nmt_nas.layers.dropout import Dropout
+from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
+from nmt_nas.layers.sampled_softmax import draw_classes, total_sampled_loss
+from nmt_nas.models.gnmt.config import ModelConfig
+from nmt_nas.models.gnmt.decoder import Decoder, Start
+from nmt_nas.models.gnmt.encoder import Encoder
+from nmt_nas.models.gnmt.weight_names import layers_by_scope, weight_name
+from nmt_nas.text.batches import Batch
+from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.training.gradients import Loss
+from nmt_nas.training.initializers import initialize
+from nmt_nas.translation.decoding import Stepper
+
+
+@dataclasses.dataclass(frozen=True)
+class Lexicon:
+    """What the model needs to know of one side's vocabulary."""
+
+    size: int
+    vectors: np.ndarray | None = None  # Pretrained: [size, width].
+
+
+class Seq2Seq(tf.keras.layers.Layer):
+    def __init__(self, config: ModelConfig, source: Lexicon, target: Lexicon) -> None:
+        super().__init__()
+        self.config = config
+        self.target_embedding = _embedding(config, target)
+        self.source_embedding = (
+            self.target_embedding if config.shares_vocab else _embedding(config, source)
+        )
+        self.encoder = (
+            None if config.language_model else Encoder(config, self.source_embedding.width)
+        )
+        memory_width = self.encoder.width if self.encoder else 0
+        self.decoder = Decoder(config, self.target_embedding.width, memory_width)
+        self.output_projection = Projection(config.num_units, target.size)
+
+    def named_weights(self) -> dict[str, tf.Variable]:
+        """The trainable weights, under the names of the tutorial's checkpoints."""
+        return {
+            weight_name(scope, name): variable
+            for scope, layer in layers_by_scope(self).items()
+            for name, variable in layer.named.items()
+        }
+
+    def initialize(self, seed: int) -> None:
+        """Draws each matrix from (seed, its name), so what two models share starts out equal."""
+        for scope, layer in layers_by_scope(self).items():
+            drawn = {weight_name(scope, name): layer.named[name] for name in layer.random_names}
+            initialize(drawn, seed, self.config.init_op, self.config.init_weight)
+
+    def start(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout | None = None) -> Start:
+        """Encodes ids [batch, source] of at least one token each."""
+        packing = Packing(lengths)
+        encoded = None
+        states: list[State] = []
+        if self.encoder:
+            embedded = self.source_embedding(packing.pack(source))
+            encoded, states = self.encoder.encode(embedded, packing, dropout or Dropout())
+        return self.decoder.start(packing, encoded, states)
+
+    def stepper(self, source: tf.Tensor, lengths: tf.Tensor) -> Stepper:
+        start = self.start(source, lengths)
+
+        def advance(step: tf.Tensor, tokens: tf.Tensor, state: Nest, memory: Nest) -> Nest:
+            projected = tf.matmul(self.target_embedding(tokens), start.embedding_kernel)
+            output, alignment, state = self.decoder.step(projected, state, start.weights, memory)
+            return self.output_projection(output), alignment, state
+
+        return Stepper(start.state, start.memory, advance)
+
+    def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
+        """The summed cross-entropy. With a `seed`, dropout and any sampled softmax are on."""
+        dropout = Dropout(self.config.dropout, seed)
+        outputs, packing = self._teacher_force(batch, dropout, "output")
+        labels = packing.pack(batch.target_output)
+        kernel = self.output_projection.read("kernel")
+        if seed is not None and self.config.num_sampled_softmax:
+            drawn = draw_classes(kernel.shape[1], self.config.num_sampled_softmax, seed)
+            total = total_sampled_loss(outputs, kernel, labels, *drawn)
+        else:
+            total = total_cross_entropy(outputs, kernel, labels)
+        predictions = tf.reduce_sum(batch.target_length)
+        return Loss(
+            total=total,
+            divisor=tf.size(batch.target_length),
+            predictions=predictions,
+            words=predictions + tf.reduce_sum(batch.source_length),
+        )
+
+    def call(self, batch: Batch) -> tf.Tensor:
+        """Teacher-forced logits [batch, target, vocabulary], zero at padding."""
+        outputs, packing = self._teacher_force(batch, Dropout(), "output")
+        return packing.unpack(self.output_projection(outputs))
+
+    def alignments(self, batch: Batch) -> tf.Tensor:
+        """Teacher-forced attention weights [batch, target, source], zero at padding."""
+        alignments, packing = self._teacher_force(batch, Dropout(), "alignment")
+        return packing.unpack(alignments)
+
+    def _teacher_force(
+        self, batch: Batch, dropout: Dropout, field: str
+    ) -> tuple[tf.Tensor, Packing]:
+        start = self.start(batch.source, batch.source_length, dropout)
+        packing = Packing(batch.target_length)
+        embedded = self.target_embedding(packing.pack(batch.target_input))
+        return self.decoder.teacher_force(start, embedded, packing, dropout, field), packing
+
+
+def count_model_parameters(config: ModelConfig, vocab_size: int) -> int:
+    with tf.Graph().as_default():  # A graph that never runs allocates no weights.
+        model = Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size))
+        return count_parameters(model.named_weights())
+
+
+def _embedding(config: ModelConfig, lexicon: Lexicon) -> Embedding | PretrainedEmbedding:
+    if lexicon.vectors is None:
+        return Embedding(lexicon.size, config.num_units)
+    return PretrainedEmbedding(lexicon.vectors, len(SPECIAL_TOKENS))

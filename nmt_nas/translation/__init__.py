@@ -1,0 +1,1 @@
+"""What is true of every translation model: folders, decoding, export and the search task."""

@@ -1,0 +1,158 @@
+"""Greedy, sampled and beam decoding inside the graph. Finished sentences leave the batch."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import tensorflow as tf
+
+from nmt_nas.kernels.scan import Nest, any_batch_size, tensors_of, with_tensors
+from nmt_nas.models.gnmt.config import DecodeConfig
+from nmt_nas.translation.beam import Beam, extend_beam, extend_one, is_decided, of_slots
+
+
+class Stepper(NamedTuple):
+    """A model that has read a batch of sources."""
+
+    state: Nest  # [sentences, ...] each. Every hypothesis gets its own copy.
+    memory: Nest  # [sentences, ...] each, shared by a sentence's hypotheses.
+    # From (step, tokens [rows], state, memory): logits, alignments if any, and the new state.
+    advance: Callable[[tf.Tensor, tf.Tensor, Nest, Nest], tuple[tf.Tensor, Any, Nest]]
+
+
+class Decodable(Protocol):
+    def stepper(self, source: tf.Tensor, lengths: tf.Tensor) -> Stepper: ...
+
+
+class Decoded(NamedTuple):
+    ids: tf.Tensor  # [batch, hypotheses, steps], best first, padded with the end marker.
+    scores: tf.Tensor  # [batch, hypotheses]
+
+
+def decode(
+    model: Decodable,
+    config: DecodeConfig,
+    markers: tuple[int, int],
+    source: tf.Tensor,
+    lengths: tf.Tensor,
+    limits: tf.Tensor,
+    seeds: tf.Tensor,
+    best_only: tf.Tensor | bool = False,
+) -> Decoded:
+    """Decodes a batch.
+
+    Args:
+      model: the model.
+      config: how to decode.
+      markers: the ids of the start and end markers.
+      source: ids [batch, source].
+      lengths: [batch], each at least 1.
+      limits: [batch], the most steps for each sentence, each at least 1.
+      seeds: [batch], int64. What a sentence samples depends on its own seed alone.
+      best_only: stop when a sentence's best hypothesis is known, and leave its others unfinished.
+    """
+    sos_id, eos_id = markers
+    width = config.hypotheses
+    batch_size, most_steps = tf.size(lengths), tf.reduce_max(limits)
+    start = model.stepper(source, lengths)
+    covered_length = tf.reduce_max(lengths) if config.coverage_penalty_weight else 0
+
+    def advance(step: tf.Tensor, live: _Live, result: Decoded) -> tuple[Any, ...]:
+        memory = with_tensors(start.memory, live.memory)
+        tokens, state = tf.nest.map_structure(_flat, (live.beam.token, live.state))
+        logits, alignment, state = start.advance(step, tokens, state, memory)
+        state = tf.nest.map_structure(lambda value: _by_sentence(value, width), state)
+        ids = live.ids
+        if config.infer_mode == "beam_search":
+            beam = live.beam
+            if config.coverage_penalty_weight:
+                added = tf.where(beam.done[..., None], 0.0, _by_sentence(alignment, width))
+                beam = beam._replace(coverage=beam.coverage + added)
+            beam, parents = extend_beam(beam, _by_sentence(logits, width), config, eos_id)
+            state, ids = tf.nest.map_structure(lambda v: of_slots(v, parents), (state, ids))
+        else:
+            choosing = logits
+            if config.infer_mode == "sample":
+                noise = _gumbel_noise(tf.gather(seeds, live.index), step, logits.shape[1])
+                choosing = logits / config.sampling_temperature + noise
+            beam = extend_one(live.beam, logits, tf.argmax(choosing, 1, tf.int32), eos_id)
+        ids = tf.where(tf.range(most_steps) == step, beam.token[..., None], ids)
+        live = live._replace(beam=beam, state=state, ids=ids)
+        own_limits = tf.gather(limits, live.index)
+        ended = tf.reduce_all(beam.done, axis=1) | (own_limits <= step + 1)
+        if width > 1:
+            ended |= is_decided(beam, own_limits, config) & best_only
+        live, result = tf.cond(
+            tf.reduce_any(ended), lambda: _retire(live, result, ended), lambda: (live, result)
+        )
+        return step + 1, live, result
+
+    # Only the first slot starts alive, or every slot would grow the same hypothesis.
+    unused = tf.broadcast_to(tf.range(width) > 0, [batch_size, width])
+    log_prob = tf.where(unused, -math.inf, 0.0)
+    beam = Beam(
+        token=tf.fill([batch_size, width], sos_id),
+        log_prob=log_prob,
+        score=log_prob,
+        length=tf.zeros([batch_size, width]),
+        done=unused,
+        coverage=tf.zeros([batch_size, width, covered_length]),
+    )
+    ids = tf.fill([batch_size, width, most_steps], eos_id)
+    copies = tf.repeat(tf.range(batch_size)[:, None], width, axis=1)
+    copies = tf.ensure_shape(copies, [None, width])
+    state = tf.nest.map_structure(lambda value: tf.gather(value, copies), start.state)
+    live = _Live(tf.range(batch_size), beam, ids, state, tensors_of(start.memory))
+    variables = (tf.constant(0), live, Decoded(ids, log_prob))
+    steps, _, result = tf.while_loop(
+        lambda step, live, result: tf.size(live.index) > 0,
+        advance,
+        variables,
+        shape_invariants=tf.nest.map_structure(any_batch_size, variables),
+    )
+    return Decoded(result.ids[..., :steps], result.scores)
+
+
+class _Live(NamedTuple):
+    """The sentences still being decoded, along the first axis of every tensor."""
+
+    index: tf.Tensor  # Position in the batch.
+    beam: Beam
+    ids: tf.Tensor
+    state: Any
+    memory: list[tf.Tensor]  # One copy for a sentence's whole beam.
+
+
+def _retire(live: _Live, result: Decoded, ended: tf.Tensor) -> tuple[_Live, Decoded]:
+    leaving, staying = tf.where(ended)[:, 0], tf.where(~ended)[:, 0]
+    positions = tf.gather(live.index, leaving)[:, None]
+    result = Decoded(
+        tf.tensor_scatter_nd_update(result.ids, positions, tf.gather(live.ids, leaving)),
+        tf.tensor_scatter_nd_update(result.scores, positions, tf.gather(live.beam.score, leaving)),
+    )
+    return tf.nest.map_structure(lambda value: tf.gather(value, staying), live), result
+
+
+def _gumbel_noise(seeds: tf.Tensor, step: tf.Tensor, vocab_size: int) -> tf.Tensor:
+    """[sentences, vocabulary]. The largest of logits plus this is a draw from their softmax."""
+
+    def uniform(seed: tf.Tensor) -> tf.Tensor:
+        return tf.random.stateless_uniform([vocab_size], [seed, tf.cast(step, tf.int64)])
+
+    draws = tf.map_fn(uniform, seeds, fn_output_signature=tf.TensorSpec([vocab_size]))
+    return -tf.math.log(-tf.math.log(draws))
+
+
+def _flat(values: tf.Tensor) -> tf.Tensor:
+    shape = _shape(values)
+    return tf.reshape(values, [shape[0] * shape[1], *shape[2:]])
+
+
+def _by_sentence(values: tf.Tensor, width: int) -> tf.Tensor:
+    return tf.reshape(values, [-1, width, *_shape(values)[1:]])
+
+
+def _shape(values: tf.Tensor) -> list[Any]:
+    """With the sizes that tracing knows as numbers."""
+    found = tf.shape(values)
+    return [found[axis] if size is None else size for axis, size in enumerate(values.shape)]

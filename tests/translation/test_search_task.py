@@ -1,0 +1,55 @@
+import gc
+import math
+
+import numpy as np
+import pytest
+from tensorflow.python.framework.func_graph import FuncGraph
+
+from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.search.task import Hurdle, Job, Parent
+from nmt_nas.translation.search_task import TranslationTask
+
+
+def live_graphs():
+    gc.collect()
+    return sum(type(found) is FuncGraph for found in gc.get_objects())
+
+
+def test_a_child_leaves_no_graph_behind(tiny_data):
+    values = {"num_units": 4, "num_layers": 1, "num_train_steps": 1, "input_feeding": False}
+    task = TranslationTask.open(tiny_data.path, Settings.from_values(values), "perplexity")
+    before = live_graphs()
+    assert task.train(Job({"attention_program": "add,tanh"}, 1)).state == "complete"
+    assert live_graphs() <= before
+
+
+@pytest.fixture
+def task(tiny_data, untraced):
+    values = {"num_units": 4, "num_layers": 1, "num_train_steps": 4, "src_max_len": 3}
+    values |= {"tgt_max_len": 3, "attention": "luong", "optimizer": "adam", "learning_rate": 0.05}
+    return TranslationTask.open(tiny_data.path, Settings.from_values(values), "perplexity")
+
+
+def test_a_child_that_pauses_and_goes_on_equals_an_unbroken_one(task):
+    whole = task.train(Job({}, 1))
+    paused = task.train(Job({}, 1, [Hurdle(2, "perplexity", 0, math.inf)]))
+    assert paused.metrics == whole.metrics != paused.at_hurdles[2]
+    np.testing.assert_allclose(np.sum(whole.attention.weights, axis=1), 1, atol=0.06)
+
+    stopped = task.train(Job({}, 1, [Hurdle(2, "perplexity", 0, 1)]))
+    assert (stopped.state, stopped.steps, stopped.metrics) == ("stopped", 2, paused.at_hurdles[2])
+
+
+def test_a_child_over_a_limit_stops(task):
+    large, slow = (
+        task.train(Job({}, 1, max_parameters=9)),
+        task.train(Job({}, 1, max_step_seconds=1e-9)),
+    )
+    assert (large.state, large.steps, slow.state, slow.metrics) == ("stopped", 0, "stopped", {})
+
+
+def test_a_warm_child_begins_where_its_parent_ended(task):
+    frozen = {"attention_program": "mul", "learning_rate": 1e-12, "num_train_steps": 1}
+    parent, warm = task.train(Job({}, 1)), task.train(Job(frozen, 1, parent=Parent({}, 4)))
+    assert warm.metrics == pytest.approx(parent.metrics)
+    assert task.train(Job(frozen, 1)).metrics != pytest.approx(parent.metrics)
