@@ -3,22 +3,23 @@
 import sys
 from collections.abc import Sequence
 
-from nmt_nas.api import STUDIES
+from nmt_nas import api
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import describe, evaluate, export, prepare, train, translate
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.commands import describe, prepare, studies, translation
 
 COMMANDS = [
     prepare.COMMAND,
-    *STUDIES.commands,
-    *(module.command(Settings) for module in (train, translate, evaluate)),
+    *studies.commands(api.STUDIES),
+    translation.train_command(api.MODELS),
+    translation.translate_command(api.MODELS),
+    translation.evaluate_command(api.MODELS),
     describe.COMMAND,
-    export.command(Settings),
+    translation.export_command(api.MODELS),
 ]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_binary("nmt-nas", COMMANDS, arguments)
+    return run_binary(api.NMT_NAS.name, COMMANDS, arguments)
 
 
 if __name__ == "__main__":

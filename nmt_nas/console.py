@@ -3,7 +3,8 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Protocol
 
 from rich import progress
 from rich.console import Console
@@ -23,10 +24,15 @@ def show_logs() -> None:
         logger.propagate = False
 
 
+class ShowProgress(Protocol):
+    def __call__(self, done: int, status: str, total: int | None = None) -> None: ...
+
+
 @contextlib.contextmanager
-def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[int, str], None]]:
-    """Gives a function of (units done, status). It draws only on a command's terminal."""
-    console, is_command = Console(stderr=True), bool(logging.getLogger("nmt_nas").handlers)
+def progress_bar(title: str, total: int, done: int = 0) -> Iterator[ShowProgress]:
+    """Gives a function that moves the bar. It draws only on a command's terminal."""
+    console = Console(stderr=True)
+    is_command = bool(logging.getLogger("nmt_nas").handlers)
     bar = progress.Progress(
         title,
         progress.BarColumn(bar_width=16),
@@ -42,4 +48,13 @@ def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[in
     )
     with bar:
         task = bar.add_task("", total=total, completed=done)
-        yield lambda done, status: bar.update(task, completed=done, description=status)
+
+        def show(done: int, status: str, total: int | None = None) -> None:
+            bar.update(task, completed=done, description=status, total=total)
+
+        yield show
+
+
+def counted(number: int, noun: str) -> str:
+    """Gives "1 seed" or "5 seeds"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

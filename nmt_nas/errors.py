@@ -14,7 +14,9 @@ class DivergedError(RunError):
 
     def __init__(self, step: int, symptom: str) -> None:
         super().__init__(step, symptom)
-        self.step, self._symptom, self.outlook = step, symptom, ""
+        self.step = step
+        self._symptom = symptom
+        self.outlook = ""  # What has been kept of the run.
 
     def __str__(self) -> str:
         return (

@@ -1,15 +1,14 @@
-"""Files that we write: each appears whole or not at all, and JSON carries a version."""
+"""Files that we write: each appears whole or not at all."""
 
 import contextlib
 import csv
 import errno
 import hashlib
 import io
-import json
 import os
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -70,32 +69,6 @@ def read_arrays(source: Path | BinaryIO, name: object = "") -> Any:
         raise InputError(f"{name or source} is damaged: {error}") from None
 
 
-def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:
-    document = {"format_version": version, **content}
-    write_lines(path, [json.dumps(document, indent=2, ensure_ascii=False)])
-
-
-def read_json(path: Path, version: int, *keys: str) -> dict[str, Any]:
-    """Reads what `write_json` wrote with `version` or an earlier one, and with these keys."""
-    try:
-        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8-sig"))
-        found = int(content["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or nmt-nas did not write it: {error}") from None
-    check_version(path, found, version)
-    if missing := set(keys) - content.keys():
-        raise InputError(f"{path} is damaged: it lacks {missing.pop()!r}.")
-    return content
-
-
-def check_version(path: Path, found: int, known: int) -> None:
-    if found > known:
-        raise InputError(
-            f"{path} has format version {found}, and this nmt-nas reads up to {known}. "
-            "Upgrade nmt-nas."
-        )
-
-
 def digest_of(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
@@ -105,7 +78,9 @@ def digest_of(paths: Iterable[Path]) -> str:
 
 
 @contextlib.contextmanager
-def output_stream(output_file: str, input_file: str, model_dir: str) -> Iterator[BinaryIO]:
+def output_stream(
+    output_file: str, input_file: str, model_dirs: Iterable[str]
+) -> Iterator[BinaryIO]:
     """Standard output, or a file that appears only if the block succeeds."""
     if not output_file:
         yield sys.stdout.buffer
@@ -113,8 +88,9 @@ def output_stream(output_file: str, input_file: str, model_dir: str) -> Iterator
     path = Path(output_file).expanduser()
     if input_file and path.is_file() and path.resolve() == Path(input_file).expanduser().resolve():
         raise InputError("--output_file would overwrite --input_file.")
-    if path.is_file() and path.resolve().is_relative_to(Path(model_dir).expanduser().resolve()):
-        raise InputError("--output_file would overwrite a file of --model_dir.")
+    for model_dir in model_dirs:
+        if path.is_file() and path.resolve().is_relative_to(Path(model_dir).expanduser().resolve()):
+            raise InputError("--output_file would overwrite a file of --model_dir.")
     if not path.parent.is_dir():
         raise InputError(f"--output_file: there is no folder {path.parent}.")
     with replacing(path) as partial, partial.open("wb") as file:

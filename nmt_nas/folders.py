@@ -62,3 +62,8 @@ def new_data_folder(folder: Path, marker: str) -> Iterator[Path]:
                 raise InputError(f"{folder} already holds other data. Choose a new --data_dir.")
         finally:
             shutil.rmtree(scratch)
+
+
+def has_weights(folder: Path) -> bool:
+    """Tells, without TensorFlow, whether a model's folder has a checkpoint."""
+    return any(folder.glob("*.index"))

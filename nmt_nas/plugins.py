@@ -1,4 +1,4 @@
-"""What users have added by name: ops, strategies and tasks. Folders store only the names."""
+"""What users have added by name: ops, spaces, strategies and tasks. Folders store only names."""
 
 import importlib.util
 import re
@@ -19,13 +19,23 @@ class Op(NamedTuple):
 
 
 OPS: dict[str, Op] = {}
+SPACES: dict[str, Any] = {}
 STRATEGIES: dict[str, Any] = {}
 TASKS: dict[str, Any] = {}
-ORIGINS: dict[str, str] = {}  # For a name from a file, that file's name.
-_loaded: set[Path] = set()
-_NAMING = (
-    *("attention_program", "extra_ops", "baselines", "start_from", "warm_start_from"),
-    *("strategy", "task"),
+FILES: dict[str, Path] = {}  # For each name that came from a file, that file.
+
+_REGISTRIES: tuple[dict[str, Any], ...] = (OPS, SPACES, STRATEGIES, TASKS)
+_loaded: list[Path] = []
+# The settings in which an added name can stand.
+_NAMING_SETTINGS = (
+    "attention_program",
+    "extra_ops",
+    "baselines",
+    "start_from",
+    "warm_start_from",
+    "space",
+    "strategy",
+    "task",
 )
 
 
@@ -37,33 +47,57 @@ def load(path: Path) -> None:
     spec = importlib.util.spec_from_file_location(f"nmt_nas_plugin_{len(_loaded)}", path)
     if not (path.is_file() and spec and spec.loader):
         raise InputError(f"--plugin: {path} is not a Python file.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     known = _names()
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-        raise InputError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None
+        raise InputError(f"{_place_of(error, path)}: {type(error).__name__}: {error}") from None
     # Its code travels with each job, so a cluster's workers need no copy of the file.
     cloudpickle.register_pickle_by_value(module)
-    ORIGINS.update(dict.fromkeys(_names() - known, path.name))
-    _loaded.add(path)
+    FILES.update(dict.fromkeys(_names() - known, path))
+    _loaded.append(path)
+
+
+def forget_all() -> None:
+    for registry in (*_REGISTRIES, FILES):
+        registry.clear()
+    _loaded.clear()
+
+
+def beside(built_in: Mapping[str, Any], added: Mapping[str, Any]) -> dict[str, Any]:
+    """Joins a binary's own spaces, strategies or tasks with one of the registries above."""
+    if taken := built_in.keys() & added.keys():
+        raise InputError(f"A plugin registers {min(taken)!r}, which is built in. Rename it.")
+    return {**built_in, **added}
 
 
 def origins(settings: Mapping[str, Any]) -> dict[str, str]:
-    """For a folder to store: the added names that these settings use, and their files."""
-    words = re.findall(r"\w+", " ".join(settings.get(name, "") for name in _NAMING).lower())
-    return {word: ORIGINS.get(word, "") for word in words if word in _names()}
+    """Gives, for a folder to store, the added names that these settings use and their files."""
+    text = " ".join(str(settings.get(name, "")) for name in _NAMING_SETTINGS)
+    used = [word for word in re.findall(r"\w+", text.lower()) if word in _names()]
+    return {name: FILES[name].name if name in FILES else "" for name in used}
 
 
 def require(needed: Mapping[str, str], folder: Path) -> None:
     """Checks what `origins` gave. A folder never makes us import anything."""
     for name, origin in needed.items():
         if name not in _names():
-            hint = f" Add --plugin={origin}." if origin else " Register it first, or add --plugin."
-            raise InputError(f"{folder} needs {name!r}, which comes from a plugin.{hint}")
+            hint = f"Add --plugin={origin}." if origin else "Register it first, or add --plugin."
+            raise InputError(f"{folder} needs {name!r}, which comes from a plugin. {hint}")
+
+
+def as_flags() -> list[str]:
+    """Gives the flags that load the same files in another command, from any working folder."""
+    return [f"--plugin={path}" for path in _loaded]
 
 
 def _names() -> set[str]:
-    return {*OPS, *STRATEGIES, *TASKS}
+    return {name for registry in _REGISTRIES for name in registry}
+
+
+def _place_of(error: Exception, path: Path) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    return f"{path}, line {lines[-1]}" if lines else str(path)

@@ -2,12 +2,30 @@
 
 import dataclasses
 import math
+import operator
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 from nmt_nas.errors import InputError
 
-Values = Mapping[str, Any]
+Value = bool | int | float | str  # Of one setting.
+Values = Mapping[str, Any]  # By the setting's name.
+Field = dataclasses.Field[Any]
+
+_KINDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    tuple: "one or more texts",
+}
+_BOUNDS = {
+    "at least": operator.ge,
+    "at most": operator.le,
+    "above": operator.gt,
+    "below": operator.lt,
+}
+_SWITCH_WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
 def setting(
@@ -20,7 +38,10 @@ def setting(
     above: float | None = None,
     below: float | None = None,
 ) -> Any:
-    """A field of a `Config`, from which the flag of the same name is generated."""
+    """Makes a field of a `Config`, from which the flag of the same name is generated.
+
+    The default's type is the setting's. An empty tuple makes a flag that may be repeated.
+    """
     bounds = {"at least": at_least, "at most": at_most, "above": above, "below": below}
     metadata = {
         "help": description,
@@ -31,25 +52,11 @@ def setting(
 
 
 def redefault(group: type["Config"], name: str, default: Any, choices: Collection[str] = ()) -> Any:
-    """For a subclass of `group`: its field `name` with another default, and perhaps choices."""
-    (metadata,) = (field.metadata for field in dataclasses.fields(group) if field.name == name)
-    return dataclasses.field(
-        default=default, metadata={**metadata, "choices": choices or metadata["choices"]}
-    )
-
-
-def merge(layers: Iterable[Values]) -> dict[str, Any]:
-    """Later layers override earlier ones."""
-    return {name: value for layer in layers for name, value in layer.items()}
-
-
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-_HOLDS = {
-    "at least": lambda value, bound: value >= bound,
-    "at most": lambda value, bound: value <= bound,
-    "above": lambda value, bound: value > bound,
-    "below": lambda value, bound: value < bound,
-}
+    """Copies a field of `group` for a subclass, with another default and perhaps other choices."""
+    metadata = dict(fields_of([group])[name].metadata)
+    if choices:
+        metadata["choices"] = choices
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,21 +65,11 @@ class Config:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value, choices = getattr(self, field.name), field.metadata["choices"]
-            kind = type(field.default)
-            if type(value) is not kind and (kind, type(value)) != (float, int):
-                raise InputError(f"--{field.name} takes {_KINDS[kind]}, not {value!r}.")
-            if choices:
-                value = value.strip().lower()
-                object.__setattr__(self, field.name, value)
-            if choices and value not in choices:
-                allowed = ", ".join(choice or "''" for choice in choices)
-                raise InputError(f"--{field.name}={value} is not one of: {allowed}.")
-            if isinstance(value, float) and not math.isfinite(value):
-                raise InputError(f"--{field.name}={value} must be a finite number.")
-            for name, bound in field.metadata["bounds"].items():
-                if not _HOLDS[name](value, bound):
-                    raise InputError(f"--{field.name}={value} must be {name} {bound}.")
+            self.normalize(field.name, _checked(field, getattr(self, field.name)))
+
+    def normalize(self, name: str, value: Any) -> None:
+        """Replaces a value by its usual spelling. Only `__post_init__` may call it."""
+        object.__setattr__(self, name, value)
 
     @classmethod
     def names(cls) -> list[str]:
@@ -80,6 +77,7 @@ class Config:
 
     @classmethod
     def pick(cls, values: Values) -> dict[str, Any]:
+        """Gives those of `values` that belong to this group."""
         return {name: values[name] for name in cls.names() if name in values}
 
     @classmethod
@@ -96,10 +94,65 @@ class Config:
             raise InputError(f"Missing {', '.join(missing)}.")
 
 
+Groups = Iterable[type[Config]]
+
+
+def fields_of(groups: Groups) -> dict[str, Field]:
+    return {field.name: field for group in groups for field in dataclasses.fields(group)}
+
+
+def defaults_of(groups: Groups) -> dict[str, Any]:
+    return {name: field.default for name, field in fields_of(groups).items()}
+
+
+def merge(layers: Iterable[Values]) -> dict[str, Any]:
+    """Joins layers of settings. Later layers override earlier ones."""
+    return {name: value for layer in layers for name, value in layer.items()}
+
+
+def parse_value(name: str, kind: type, text: str) -> Value:
+    """Reads the value of the setting `name`, whose type is `kind`."""
+    try:
+        if kind is bool:
+            return _SWITCH_WORDS[text.strip().lower()]
+        value: Value = kind(text)
+        return value
+    except (KeyError, ValueError):
+        raise InputError(f"--{name}={text[:60]} is not {_KINDS[kind]}.") from None
+
+
+def as_flag(name: str, value: Value) -> str:
+    """Spells a setting as a command line does."""
+    if value is True:
+        return f"--{name}"
+    if value is False:
+        return f"--no{name}"
+    return f"--{name}={value}"
+
+
 def describe_changes(saved: Values, wanted: Values) -> dict[str, str]:
-    """Each setting that differs, with a phrase that says how."""
+    """Gives each setting that differs, with a phrase that says how."""
     return {
         name: f"--{name}={value} (saved: {saved[name]})"
         for name, value in wanted.items()
         if name in saved and saved[name] != value
     }
+
+
+def _checked(field: Field, value: Any) -> Any:
+    """Gives `value`, in lower case if it is one of several choices."""
+    kind = type(field.default)
+    is_whole_for_a_number = kind is float and type(value) is int
+    if type(value) is not kind and not is_whole_for_a_number:
+        raise InputError(f"--{field.name} takes {_KINDS[kind]}, not {value!r}.")
+    if choices := field.metadata["choices"]:
+        value = value.strip().lower()
+        if value not in choices:
+            allowed = ", ".join(choice or "''" for choice in choices)
+            raise InputError(f"--{field.name}={value} is not one of: {allowed}.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"--{field.name}={value} must be a finite number.")
+    for name, bound in field.metadata["bounds"].items():
+        if not _BOUNDS[name](value, bound):
+            raise InputError(f"--{field.name}={value} must be {name} {bound}.")
+    return value

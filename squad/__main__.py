@@ -4,18 +4,15 @@ import sys
 from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
-from squad.api import STUDIES
-from squad.commands import describe, evaluate, export, predict, prepare, train
+from nmt_nas.commands import studies
+from squad import api, commands
+from squad.binary import SQUAD_NAS
 
-COMMANDS = [
-    prepare.COMMAND,
-    *STUDIES.commands,
-    *(module.COMMAND for module in (train, predict, evaluate, describe, export)),
-]
+COMMANDS = [commands.PREPARE, *studies.commands(api.STUDIES), *commands.FOR_READERS]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_binary("squad-nas", COMMANDS, arguments, presets="squad")
+    return run_binary(SQUAD_NAS.name, COMMANDS, arguments)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import tensorflow as tf
 
-from nmt_nas.search.task import AttentionMap
+from nmt_nas.scores import AttentionMap
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import count_lanes, in_lanes
 from squad.config import MAX_CONTEXT, MAX_QUESTION, Settings
@@ -33,7 +33,10 @@ class Answerer:
     def __init__(
         self, reader: Reader, tokenizer: Tokenizer, settings: Settings, lanes: int = 1
     ) -> None:
-        self.reader, self.tokenizer, self.settings, self._lanes = reader, tokenizer, settings, lanes
+        self.reader = reader
+        self.tokenizer = tokenizer
+        self.settings = settings
+        self._lanes = lanes
         self.serve = tf.function(
             lambda question, context: self._answer(question, context),
             input_signature=[tf.TensorSpec([None], tf.string, n) for n in ("question", "context")],
@@ -44,7 +47,8 @@ class Answerer:
     def load(cls, model_dir: str | Path, **answering: Any) -> Self:
         """With the newest checkpoint's averaged weights. `answering` overrides saved settings."""
         folder = ModelFolder.open(Path(model_dir))
-        settings, glove = folder.settings.with_decoding(answering), Glove.read(folder.path)
+        settings = folder.settings.with_decoding(answering)
+        glove = Glove.read(folder.path)
         (prefix,) = checkpoints.for_decoding(folder.path, settings.training)
         reader = Reader(settings.model, glove.vectors)
         weights = checkpoints.with_averages(checkpoints.read(prefix))
@@ -76,11 +80,13 @@ class Answerer:
         queries, keys = map(_spellings, texts, tokenized)
         offset = len(question.context[: max(0, question.answers[0].start)].encode())
         first = max(0, int((context.ends.values.numpy() <= offset).sum()) - _MAP_TOKENS // 2)
-        queries, keys = queries[first : first + _MAP_TOKENS], keys[: 2 * _MAP_TOKENS]
+        queries = queries[first : first + _MAP_TOKENS]
+        keys = keys[: 2 * _MAP_TOKENS]
         return AttentionMap.of(queries, keys, weights[first : first + len(queries), : len(keys)])
 
     def _batches(self, questions: Sequence[Question]) -> Iterator[Sequence[Question]]:
-        ordered, first = sorted(questions, key=lambda question: -len(question.context)), 0
+        ordered = sorted(questions, key=lambda question: -len(question.context))
+        first = 0
         most = self.settings.decoding.infer_batch_size
         while first < len(ordered):
             fitting = most * _CHARACTERS_A_QUESTION // (len(ordered[first].context) + 1)

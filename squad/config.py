@@ -6,11 +6,12 @@ from typing import Any
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, redefault, setting
 from nmt_nas.spaces.stack import Program
-from nmt_nas.training.config import RecipeConfig
+from nmt_nas.training.config import TrainingConfig
 from nmt_nas.training.settings import RunSettings
 
 # In characters, so that they can be checked before any other work.
-MAX_CONTEXT, MAX_QUESTION = 100_000, 2_000
+MAX_CONTEXT = 100_000
+MAX_QUESTION = 2_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +37,7 @@ class ReaderConfig(Config):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "attention_program", str(Program.parse(self.attention_program)))
+        self.normalize("attention_program", str(Program.parse(self.attention_program)))
         if self.num_units % self.num_heads:
             raise InputError("--num_units must be a multiple of --num_heads.")
 
@@ -63,20 +64,21 @@ class ExampleConfig(Config):
 
 
 @dataclasses.dataclass(frozen=True)
-class ReadingRecipe(RecipeConfig):
+class ReadingRecipe(TrainingConfig):
     """Training"""
 
-    num_train_steps: int = redefault(RecipeConfig, "num_train_steps", 60000)
-    optimizer: str = redefault(RecipeConfig, "optimizer", "adam")
-    learning_rate: float = redefault(RecipeConfig, "learning_rate", 1e-3)
-    warmup_steps: int = redefault(RecipeConfig, "warmup_steps", 1000)
-    adam_beta1: float = redefault(RecipeConfig, "adam_beta1", 0.8)
-    adam_epsilon: float = redefault(RecipeConfig, "adam_epsilon", 1e-7)
-    l2_weight: float = redefault(RecipeConfig, "l2_weight", 3e-7)
-    average_decay: float = redefault(RecipeConfig, "average_decay", 0.9999)
-    accumulation_steps: int = redefault(RecipeConfig, "accumulation_steps", 2)
+    num_train_steps: int = redefault(TrainingConfig, "num_train_steps", 60000)
+    optimizer: str = redefault(TrainingConfig, "optimizer", "adam")
+    learning_rate: float = redefault(TrainingConfig, "learning_rate", 1e-3)
+    warmup_steps: int = redefault(TrainingConfig, "warmup_steps", 1000)
+    warmup_scheme: str = redefault(TrainingConfig, "warmup_scheme", "linear")
+    adam_beta1: float = redefault(TrainingConfig, "adam_beta1", 0.8)
+    adam_epsilon: float = redefault(TrainingConfig, "adam_epsilon", 1e-7)
+    l2_weight: float = redefault(TrainingConfig, "l2_weight", 3e-7)
+    average_decay: float = redefault(TrainingConfig, "average_decay", 0.9999)
+    accumulation_steps: int = redefault(TrainingConfig, "accumulation_steps", 2)
     early_stopping_metric: str = redefault(
-        RecipeConfig, "early_stopping_metric", "f1", ("f1", "exact_match")
+        TrainingConfig, "early_stopping_metric", "f1", ("f1", "exact_match")
     )
 
 
@@ -96,3 +98,5 @@ class Settings(RunSettings):
 
     GROUPS = (ReaderConfig, ExampleConfig, ReadingRecipe, AnswerConfig)
     BINARY = "squad-nas"
+    ARCHITECTURE = ("attention_program", "word_shape", "word_match")
+    NOT_SEARCHABLE = ("random_seed", "holdout_share")

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import digest_of, read_json, write_json
+from nmt_nas.files import digest_of
 from nmt_nas.folders import new_data_folder
+from nmt_nas.formats import Format
 from squad import glove
 from squad.questions import Answer, Question, read_questions, write_questions
 
 _log = logging.getLogger(__name__)
 SETTINGS_FILE = "squad.json"
-FORMAT_VERSION = 1
+FORMAT = Format()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +28,7 @@ class DataFolder:
     def open(cls, path: Path) -> Self:
         if not (path / SETTINGS_FILE).is_file():
             raise InputError(f"{path} is not a data folder. Make one with `squad-nas prepare`.")
-        read_json(path / SETTINGS_FILE, FORMAT_VERSION)
+        FORMAT.read(path / SETTINGS_FILE)
         return cls(path.resolve())
 
     def fingerprint(self) -> str:
@@ -79,7 +80,7 @@ def prepare(
         vectors = read_vectors()
         vectors.write(scratch)
         summary["words"], summary["vector_width"] = vectors.vectors.shape
-        write_json(scratch / SETTINGS_FILE, FORMAT_VERSION, {"summary": summary})
+        FORMAT.write(scratch / SETTINGS_FILE, {"summary": summary})
     return summary
 
 

@@ -6,11 +6,18 @@ from typing import Self
 
 from nmt_nas import plugins
 from nmt_nas.errors import InputError
-from nmt_nas.files import read_json, write_json
+from nmt_nas.formats import Content, Format
 from squad.config import Settings
 
 SETTINGS_FILE = "reader.json"
-FORMAT_VERSION = 1
+
+
+def _to_version_2(content: Content) -> Content:
+    """Version 1 did not say where its data was."""
+    return {"plugins": {}, **content, "data_dir": ""}
+
+
+FORMAT = Format([_to_version_2])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,16 +25,23 @@ class ModelFolder:
     path: Path
     settings: Settings
     data_fingerprint: str
+    data_dir: str
 
     @classmethod
     def open(cls, path: Path) -> Self:
         if not (path / SETTINGS_FILE).is_file():
             raise InputError(f"{path} is not a reader's folder. Make one with `squad-nas train`.")
-        content = read_json(path / SETTINGS_FILE, FORMAT_VERSION, "settings", "data_fingerprint")
-        plugins.require(content.get("plugins", {}), path)
-        return cls(path, Settings.from_values(content["settings"]), content["data_fingerprint"])
+        keys = ("settings", "data_fingerprint", "data_dir", "plugins")
+        content = FORMAT.read(path / SETTINGS_FILE, *keys)
+        plugins.require(content["plugins"], path)
+        settings = Settings.from_values(content["settings"])
+        return cls(path, settings, content["data_fingerprint"], content["data_dir"])
 
     def write_settings(self) -> None:
-        content = {"settings": self.settings.values(), "data_fingerprint": self.data_fingerprint}
-        content["plugins"] = plugins.origins(self.settings.values())
-        write_json(self.path / SETTINGS_FILE, FORMAT_VERSION, content)
+        content = {
+            "settings": self.settings.values(),
+            "data_fingerprint": self.data_fingerprint,
+            "data_dir": self.data_dir,
+            "plugins": plugins.origins(self.settings.values()),
+        }
+        FORMAT.write(self.path / SETTINGS_FILE, content)

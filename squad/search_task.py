@@ -1,44 +1,28 @@
 """Reading as a search task. SQuAD has no public test set, so a search never reads the dev file."""
 
-import dataclasses
 import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nmt_nas.search.config import ControllerSearch
-from nmt_nas.search.task import Candidate
-from nmt_nas.search.training_task import ChildRun, TrainingTask
-from nmt_nas.settings import redefault
-from nmt_nas.spaces import stack
-from nmt_nas.spaces.catalog import ProgramSettings
-from squad.config import Settings
+from nmt_nas.scores import EXACT_MATCH, F1
+from nmt_nas.search.training_task import TrainingTask
+from nmt_nas.training.result import Trained
+from squad.config import ExampleConfig, Settings
 from squad.data_folder import DataFolder
 
 if TYPE_CHECKING:
-    from nmt_nas.training.session import Trained
+    from nmt_nas.training.run import Run
 
 _DEFAULT_HOLDOUT = 0.1
 
 
-@dataclasses.dataclass(frozen=True)
-class ReadingSpace(ProgramSettings):
-    """Search space"""
-
-    OPS = (*stack.TRANSLATION_OPS, "conv")
-
-
-@dataclasses.dataclass(frozen=True)
-class ReadingSearch(ControllerSearch):
-    """Search"""
-
-    reward_metric: str = redefault(ControllerSearch, "reward_metric", "f1")
-    reward_scale: float = redefault(ControllerSearch, "reward_scale", 80.0)
-
-
 class ReadingTask(TrainingTask):
-    name, metrics, test_metrics = "reading", ("exact_match", "f1"), ("f1", "exact_match")
+    name = "reading"
+    metrics = (EXACT_MATCH, F1)
+    test_metrics = (F1, EXACT_MATCH)
+    usual_test_metrics = test_metrics
     folder: DataFolder
     child: Settings
 
@@ -49,24 +33,24 @@ class ReadingTask(TrainingTask):
             child = Settings.from_values(child.values(), {"holdout_share": _DEFAULT_HOLDOUT})
         return cls(DataFolder.open(data_dir), child)
 
-    def stock_candidate(self, flag: str) -> Candidate:
-        return {flag: self.child.model.attention_program}
+    def data_request(self, settings: Settings) -> ExampleConfig:
+        return settings.batches
 
-    def load_data(self) -> Any:
+    def load_data(self, request: ExampleConfig) -> Any:
         from squad.examples import ReadingData
 
-        return ReadingData.load(self.folder, self.child.batches)
+        return ReadingData.load(self.folder, request)
 
-    def make_run(self, settings: Settings, data: Any) -> ChildRun:
+    def make_run(self, settings: Settings, data: Any) -> "Run":
         from squad.run import ReadingRun
 
         return ReadingRun(settings, data)
 
-    def train_model(self, settings: Settings, model_dir: Path) -> "Trained":
+    def train_model(self, settings: Settings, model_dir: Path, until_step: int = 0) -> Trained:
         from nmt_nas.training.devices import Devices
-        from squad.run import train
+        from squad.train import train
 
-        return train(self.folder, model_dir, settings, Devices())
+        return train(self.folder, model_dir, settings, Devices(), until_step)
 
     def test_statistics(self, model_dir: Path) -> dict[str, np.ndarray]:
         """An example is a paragraph, since the questions about one are not independent."""
@@ -78,10 +62,11 @@ class ReadingTask(TrainingTask):
         answers = {name: best.answer for name, best in found.items()}
         paragraphs = itertools.groupby(questions, lambda question: question.context)
         scored = [score(list(asked), answers) for _, asked in paragraphs]
-        return {
-            metric: np.array([(s[metric] * s["questions"], s["questions"]) for s in scored])
-            for metric in self.test_metrics
-        }
+        statistics = {}
+        for metric in self.test_metrics:
+            rows = [(own[metric.name] * own["questions"], own["questions"]) for own in scored]
+            statistics[metric.name] = np.array(rows)
+        return statistics
 
     def score_of(self, metric: str, sums: np.ndarray) -> np.ndarray:
         return sums[..., 0] / sums[..., 1]

@@ -4,21 +4,22 @@ import sys
 from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import evaluate, export, train, translate
-from transga import describe
-from transga.api import STUDIES
-from transga.config import TransformerSettings
+from nmt_nas.commands import studies, translation
+from transga import api, describe
+from transga.binary import TRANSGA
 
 COMMANDS = [
-    *STUDIES.commands,
-    *(module.command(TransformerSettings) for module in (train, translate, evaluate)),
+    *studies.commands(api.STUDIES),
+    translation.train_command(api.MODELS),
+    translation.translate_command(api.MODELS),
+    translation.evaluate_command(api.MODELS),
     describe.COMMAND,
-    export.command(TransformerSettings),
+    translation.export_command(api.MODELS),
 ]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_binary("transga", COMMANDS, arguments, presets="transga")
+    return run_binary(TRANSGA.name, COMMANDS, arguments)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
-"""`nmt_nas.api`'s `search`, `compare` and `report`, for Transformers."""
+"""The functions of `nmt_nas.api`, for Transformers."""
 
-from nmt_nas.api import Studies
-from nmt_nas.commands.studies import Subject
-from transga.config import TransformerSettings
-from transga.genetic import GeneticSearch
-from transga.search_task import TransformerTask
-from transga.space import GenomeSettings
+from nmt_nas.api import prepare
+from nmt_nas.api.studies import Studies
+from nmt_nas.api.translation_models import TranslationModels
+from transga.binary import TRANSGA
 
-_NOTATIONS = (GenomeSettings().build(),)
-STUDIES = Studies(
-    Subject(
-        TransformerTask, TransformerSettings, GenomeSettings, GeneticSearch, _NOTATIONS, "transga"
-    )
-)
-search, compare, report = STUDIES.search, STUDIES.compare, STUDIES.report
+__all__ = ["compare", "evaluate", "export", "prepare", "report", "search", "train"]
+
+STUDIES = Studies(TRANSGA)
+search = STUDIES.search
+compare = STUDIES.compare
+report = STUDIES.report
+
+MODELS = TranslationModels(TRANSGA)
+train = MODELS.train
+evaluate = MODELS.evaluate
+export = MODELS.export

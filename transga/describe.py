@@ -1,39 +1,32 @@
 """transga describe. Loads no TensorFlow."""
 
-import dataclasses
-
-from nmt_nas.cli.app import Command, print_json
-from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.commands.picture import PictureFlags, draw_if_asked
-from nmt_nas.settings import Config, redefault, setting
-from transga.config import BASELINE, TransformerConfig
+from nmt_nas.cli.app import print_json
+from nmt_nas.commands.picture import draw_if_asked
+from nmt_nas.settings import Values
+from transga.binary import TRANSGA, DescribeFlags
 from transga.genome import Genome
+from transga.model_config import TransformerConfig
 
 
-@dataclasses.dataclass(frozen=True)
-class Flags(Config):
-    """Architecture"""
-
-    genome: str = redefault(TransformerConfig, "genome", BASELINE)
-    vocab_size: int = setting(10000, "Rows of an embedding, for the parameter count.", at_least=4)
-
-
-def run(given: Given, parser: Parser) -> None:
-    flags, model = Flags.from_values(given.values), TransformerConfig.from_values(given.values)
-    genome, size = Genome.parse(model.genome), min(flags.vocab_size, model.vocab_limit or 2**63)
-    draw_if_asked(given.values, genome.diagram())
+def run(keywords: Values) -> None:
+    values = TRANSGA.read("describe", keywords).values
+    model = TransformerConfig.from_values(values)
+    genome = Genome.parse(model.genome)
+    vocab_size = DescribeFlags.from_values(values).vocab_size
+    if model.vocab_limit:
+        vocab_size = min(vocab_size, model.vocab_limit)
+    draw_if_asked(values, genome.diagram())
+    embedding_rows = model.embedding_rows(vocab_size, vocab_size)
     print_json(
         {
             "architecture": str(genome),
             "formula": genome.formula(),
-            "parameters": genome.parameters(model.num_units, model.embedding_rows(size, size)),
+            "parameters": genome.parameters(model.num_units, embedding_rows),
             "num_units": model.num_units,
-            "vocab_size": size,
+            "vocab_size": vocab_size,
             "drawing": genome.drawing(),
         }
     )
 
 
-COMMAND = Command(
-    "describe", "Show a genome's layers and size.", run, (Flags, PictureFlags), (TransformerConfig,)
-)
+COMMAND = TRANSGA.command("describe", "Show a genome's layers and size.", run)

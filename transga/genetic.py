@@ -1,45 +1,26 @@
 """Paper 2's genetic algorithm. Where the paper is silent it follows CNN-GA (Sun et al. 2020)."""
 
-import collections
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmt_nas import plugins
 from nmt_nas.errors import InputError
-from nmt_nas.search.config import SearchConfig
 from nmt_nas.search.strategies.base import Pause, Proposal, Strategy, StrategyState
-from nmt_nas.settings import redefault, setting
-from nmt_nas.spaces.space import listed, pick
+from nmt_nas.search.strategies.evolution import PopulationSettings
+from nmt_nas.settings import setting
+from nmt_nas.spaces.notation import listed
+from nmt_nas.spaces.space import Space, pick
 from transga.genome import Genome
 from transga.space import GenomeSpace
 
-# The others need a fixed list of decisions, which a genome of any length lacks.
-_STRATEGIES = collections.ChainMap(plugins.STRATEGIES, dict.fromkeys(("ga", "random", "evolution")))
-
 
 @dataclasses.dataclass(frozen=True)
-class GeneticSearch(SearchConfig):
-    """Search"""
-
-    strategy: str = redefault(SearchConfig, "strategy", "ga", _STRATEGIES)
-    reward_metric: str = redefault(SearchConfig, "reward_metric", "bleu")
-    reward_scale: float = redefault(SearchConfig, "reward_scale", 30.0)
+class GeneticSettings(PopulationSettings):
     generations: int = setting(5, "Rounds of offspring after the first population.", at_least=0)
     crossover_rate: float = setting(0.6, "Odds that two parents cross.", at_least=0, at_most=1)
     mutation_rate: float = setting(0.2, "Odds that a side mutates.", at_least=0, at_most=1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.strategy == "ga" and len(listed(self.start_from)) > self.population_size:
-            raise InputError("--start_from names more genomes than --population_size.")
-
-    def strategy_class(self) -> type[Strategy]:
-        if self.strategy == "ga":
-            return GeneticStrategy
-        return super().strategy_class()
 
 
 class Member(NamedTuple):
@@ -50,8 +31,16 @@ class Member(NamedTuple):
 class GeneticStrategy(Strategy):
     """Proposal n is member n % size of generation n // size, so a generation trains in parallel."""
 
+    SETTINGS = GeneticSettings
+    SPACE = GenomeSpace
     space: GenomeSpace
-    config: GeneticSearch
+    config: GeneticSettings
+
+    @classmethod
+    def check(cls, space: Space, config: Any) -> None:
+        super().check(space, config)
+        if len(listed(config.start_from)) > config.population_size:
+            raise InputError("--start_from names more genomes than --population_size.")
 
     def begin(self) -> None:
         self.generation = 0
@@ -82,7 +71,25 @@ class GeneticStrategy(Strategy):
             return
         offspring = [self._scored[number] for number in sorted(self._scored)]
         self.population = self._survivors(self.population + offspring)
-        self.generation, self._scored = self.generation + 1, {}
+        self.generation += 1
+        self._scored = {}
+
+    def revise(self, proposal: Proposal, reward: float) -> None:
+        """If its generation has passed, the child takes its own place, or the weakest member's."""
+        member = Member(proposal.architecture, math.sqrt(reward))
+        if proposal.id in self._scored:
+            self._scored[proposal.id] = member
+        elif any(old.genome == member.genome for old in self.population):
+            self.population = [
+                member if old.genome == member.genome else old for old in self.population
+            ]
+        else:
+            weakest = min(self.population, key=lambda old: old.fitness)
+            if member.fitness > weakest.fitness:
+                self.population[self.population.index(weakest)] = member
+
+    def proposals_left(self, next_id: int, enough: int) -> float:
+        return (self.config.generations + 1) * self.config.population_size - next_id
 
     def generation_rewards(self) -> list[float]:
         return [] if self._scored else [member.fitness**2 for member in self.population]
@@ -102,16 +109,16 @@ class GeneticStrategy(Strategy):
         return max(rivals, key=lambda member: member.fitness).genome
 
     def _breed(self, parents: list[str], random: np.random.Generator) -> list[Genome]:
-        first, second = children = list(map(Genome.parse, parents))
+        children = list(map(Genome.parse, parents))
         if random.random() < self.config.crossover_rate:
-            children = list(self.space.cross(first, second, random))
+            children = list(self.space.cross(children[0], children[1], random))
         for index, side in np.ndindex(2, 2):
             if random.random() < self.config.mutation_rate:
                 children[index] = self.space.mutate(children[index], side, random)
         return children
 
     def _survivors(self, members: list[Member]) -> list[Member]:
-        """The best, and then a roulette wheel. Copies survive only if there are too few others."""
+        """Keeps the best, then spins a roulette wheel. Copies survive only for want of others."""
         random = np.random.default_rng([self.seed, self.generation, 0, 2])
         best, *rest = sorted(dict.fromkeys(members), key=lambda member: -member.fitness)
         survivors = [best]

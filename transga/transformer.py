@@ -20,9 +20,9 @@ from nmt_nas.layers.sublayers import (
 from nmt_nas.text.batches import Batch
 from nmt_nas.training.gradients import Loss
 from nmt_nas.training.initializers import initialize
-from nmt_nas.translation.decoding import Stepper
-from transga.config import TransformerConfig
+from nmt_nas.translation.model import Stepper
 from transga.genome import CROSS, FFN, MASKED, Blocks, Genome, layers_of
+from transga.model_config import TransformerConfig
 
 # From a layer's index, the layer and its input rows: the attention's output.
 Attend = Callable[[int, MultiHeadAttention, tf.Tensor], tf.Tensor]

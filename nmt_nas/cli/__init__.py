@@ -1,1 +1,1 @@
-"""absl flags from config dataclasses, presets, dispatch and error exits."""
+"""From command lines, keywords, presets and flag files to settings; dispatch and error exits."""

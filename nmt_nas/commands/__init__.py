@@ -1,1 +1,1 @@
-"""One thin file a command. Each imports TensorFlow only after its flags have been checked."""
+"""Commands parse flags, call the Python interface, and print."""

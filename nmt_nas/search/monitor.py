@@ -3,22 +3,27 @@
 import logging
 import math
 import time
-from collections.abc import Callable
 
+from nmt_nas.console import ShowProgress
 from nmt_nas.search.config import RunConfig
-from nmt_nas.search.store import Run
+from nmt_nas.search.runs import Run
+from nmt_nas.search.task import State
 
 _log = logging.getLogger(__name__)
 _LONGEST_NAME = 48  # A genome or a cell, repeated on every line, would bury the news.
 
 
 class Monitor:
-    def __init__(self, metric: str, budget: RunConfig, show: Callable[[int, str], None]) -> None:
-        self._metric, self._budget, self._show = metric, budget, show
+    def __init__(self, metric: str, budget: RunConfig, show: ShowProgress) -> None:
+        self.best: Run | None = None  # Among the children.
+        self._metric = metric
+        self._budget = budget
+        self._show = show
         self._baselines: list[Run] = []
-        self.best: Run | None = None
         self._children_done = 0
-        self._started, self._timed_runs = time.monotonic(), 0
+        self._children_expected = budget.max_children
+        self._started = time.monotonic()
+        self._runs_since_start = 0
 
     def count(self, run: Run) -> None:
         """Takes in a finished run, from now or from before a resume."""
@@ -26,39 +31,40 @@ class Monitor:
             self._baselines.append(run)
         elif run.is_child:
             self._children_done += 1
-            if run.state == "complete" and (not self.best or run.reward > self.best.reward):  # type: ignore[operator]
+            if run.is_complete and (not self.best or (run.reward or 0) > (self.best.reward or 0)):
                 self.best = run
-        self._show(self._children_done, self._standings())
+        self._show(self._children_done, self._standings(), self._children_expected)
 
-    def announce(self, run: Run, minutes_used: float) -> None:
+    def announce(self, run: Run, minutes_used: float, children_expected: int) -> None:
         """Counts and logs a run that has just finished."""
+        self._children_expected = children_expected
+        self._runs_since_start += 1
         self.count(run)
-        self._timed_runs += 1
-        total = self._budget.max_children
-        pace = (time.monotonic() - self._started) / 60 / self._timed_runs
-        minutes = min(
-            pace * (total - self._children_done),
-            (self._budget.max_minutes or math.inf) - minutes_used,
-        )
-        result = f"{self._metric} {run.score:.2f}" if run.state == "complete" else run.state
-        _log.info(
-            "[%d/%d, %.0f min left] %s%s: %s%s",
-            self._children_done,
-            total,
-            max(0, minutes),
-            "baseline " if run.is_baseline else "",
-            run.architecture,
-            result,
-            f" ({run.cause})" if run.state in ("failed", "stopped") else f" | {self._standings()}",
-        )
+        name = f"baseline {run.architecture}" if run.is_baseline else run.architecture
+        if run.is_complete:
+            result = f"{self._metric} {run.score:.2f} | {self._standings()}"
+        elif run.state is State.DIVERGED:
+            result = f"{run.state} | {self._standings()}"
+        else:
+            result = f"{run.state} ({run.cause})"
+        progress = f"{self._children_done}/{children_expected}"
+        minutes_left = self._minutes_left(minutes_used)
+        _log.info("[%s, %.0f min left] %s: %s", progress, minutes_left, name, result)
 
     def announce_generation(self, best: float, median: float) -> None:
         _log.info("A generation ends: best %s %.2f, median %.2f.", self._metric, best, median)
 
+    def _minutes_left(self, minutes_used: float) -> float:
+        minutes_a_run = (time.monotonic() - self._started) / 60 / self._runs_since_start
+        by_children = minutes_a_run * (self._children_expected - self._children_done)
+        by_time = (self._budget.max_minutes or math.inf) - minutes_used
+        return max(0, min(by_children, by_time))
+
     def _standings(self) -> str:
-        scores = [f"best {self.best.score:.2f}"] if self.best else []
+        standings = [f"best {self.best.score:.2f}"] if self.best else []
         for run in self._baselines:
-            score = f"{run.score:.2f}" if run.state == "complete" else run.state
             is_long = len(run.architecture) > _LONGEST_NAME
-            scores.append(f"{f'baseline {run.id}' if is_long else run.architecture} {score}")
-        return ", ".join(scores)
+            name = f"baseline {run.id}" if is_long else run.architecture
+            score = f"{run.score:.2f}" if run.is_complete else run.state
+            standings.append(f"{name} {score}")
+        return ", ".join(standings)

@@ -3,113 +3,55 @@
 import contextlib
 import dataclasses
 import datetime
+import enum
 import io
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from nmt_nas import plugins
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.files import check_version, read_arrays, replacing
+from nmt_nas.files import read_arrays, replacing
+from nmt_nas.scores import AttentionMap
+from nmt_nas.search.runs import Run
 from nmt_nas.search.strategies.base import Proposal, StrategyState
-from nmt_nas.search.task import AttentionMap, Candidate, Outcome
+from nmt_nas.search.study_format import FORMAT, SCHEMA, STUDY_FILE
+from nmt_nas.search.task import Outcome, State
 from nmt_nas.settings import Values
-
-STUDY_FILE = "study.db"
-FORMAT_VERSION = 1
-_FROM_OUTCOME = ("state", "steps", "parameters", "cause", "step_seconds")
+from nmt_nas.spaces.candidate import Candidate
 
 # Even reading a killed study writes, to recover its log. These errors are no sign of damage.
 _DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
-_SCHEMA = f"""
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY, cache_key TEXT NOT NULL UNIQUE, architecture TEXT NOT NULL,
-    candidate TEXT NOT NULL, is_baseline INTEGER NOT NULL, seed INTEGER NOT NULL,
-    state TEXT NOT NULL DEFAULT 'queued', steps INTEGER, score REAL, reward REAL,
-    parameters INTEGER, seconds REAL, finished TEXT, cause TEXT, step_seconds REAL, minute REAL
-);
-CREATE TABLE scores (
-    run INTEGER NOT NULL REFERENCES runs, steps INTEGER NOT NULL, metric TEXT NOT NULL,
-    value REAL NOT NULL, PRIMARY KEY (run, steps, metric)
-);
-CREATE TABLE attention (run INTEGER PRIMARY KEY REFERENCES runs, map TEXT NOT NULL);
-CREATE TABLE proposals (
-    id INTEGER PRIMARY KEY, architecture TEXT NOT NULL, notes TEXT NOT NULL,
-    run INTEGER NOT NULL REFERENCES runs, told INTEGER NOT NULL DEFAULT 0
-);
-CREATE INDEX proposals_by_run ON proposals (run, told);
-CREATE TABLE strategy (name TEXT PRIMARY KEY, value BLOB NOT NULL);
-"""
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """A child or a baseline: queued, running, complete, stopped, diverged or failed."""
+class Told(enum.IntEnum):
+    """What the strategy has heard of a proposal."""
 
-    id: int
-    cache_key: str
-    architecture: str
-    candidate: Candidate
-    is_baseline: bool
-    seed: int
-    state: str
-    steps: int | None
-    score: float | None
-    reward: float | None
-    parameters: int | None
-    seconds: float | None
-    finished: str | None
-    cause: str | None
-    step_seconds: float | None
-    minute: float | None  # At which it finished, counting only the time that the study has run.
-
-    @property
-    def has_ended(self) -> bool:
-        """For good. A run that failed gets another go when its study resumes."""
-        return self.state in ("complete", "stopped", "diverged")
-
-    @property
-    def is_child(self) -> bool:
-        """Whether it counts towards --max_children: one that the space rejected does not."""
-        return not self.is_baseline and not (self.state == "stopped" and not self.parameters)
-
-
-def _disk_error(folder: Path, error: Exception) -> RunError:
-    return RunError(
-        f"Cannot write {folder / STUDY_FILE}: {error}. If the disk is full, make room and "
-        "run the same command."
-    )
-
-
-@contextlib.contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise _disk_error(folder, error) from None
+    NOTHING = 0
+    OUTCOME = 1
+    FAILURE_BEING_RETRIED = 2
 
 
 class Store:
+    """Every write belongs inside `transaction`."""
+
     def __init__(self, folder: Path) -> None:
-        path = folder / STUDY_FILE
-        if not path.is_file():
+        self._folder = folder
+        self._path = folder / STUDY_FILE
+        if not self._path.is_file():
             raise InputError(f"{folder} is not a study: it has no {STUDY_FILE}.")
-        self._folder, self._db = folder, sqlite3.connect(path, timeout=60)
+        self._db = sqlite3.connect(self._path, timeout=60)
         self._saved_arrays: dict[str, np.ndarray] | None = None
         try:
-            check_version(path, self._value("PRAGMA user_version"), FORMAT_VERSION)
             self.settings()
             self._runs("LIMIT 1")
-        except (sqlite3.DatabaseError, TypeError) as error:
+        except (sqlite3.DatabaseError, TypeError, KeyError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_DISK_ERRORS):
                 raise _disk_error(folder, error) from None
-            raise InputError(f"{path} is damaged, or is not a study: {error}.") from None
+            raise InputError(f"{self._path} is damaged, or is not a study: {error}.") from None
 
     @classmethod
     @contextlib.contextmanager
@@ -119,7 +61,7 @@ class Store:
             with _writing(folder), replacing(folder / STUDY_FILE) as partial:
                 partial.write_bytes(b"")
                 with contextlib.closing(sqlite3.connect(partial)) as database:
-                    database.executescript(_SCHEMA)
+                    database.executescript(f"PRAGMA user_version = {FORMAT.version}; {SCHEMA}")
         with _writing(folder), cls(folder) as store:
             # With a write-ahead log, a commit is still atomic and need not wait for the disk.
             store._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
@@ -137,7 +79,6 @@ class Store:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """Every write belongs inside one."""
         with self._db:
             yield
 
@@ -146,41 +87,54 @@ class Store:
             self._db.execute(f"DELETE FROM {table}")
 
     def settings(self) -> dict[str, Any]:
-        return {name: json.loads(text) for name, text in self._db.execute("SELECT * FROM settings")}
-
-    def usable_settings(self) -> dict[str, Any]:
-        """Having checked that the plugins which they name are loaded."""
-        settings = self.settings()
-        plugins.require(settings.get("plugins", {}), self._folder)
-        return settings
+        """Gives them as the current version has them, whichever version the file is in."""
+        version = self._value("PRAGMA user_version")
+        rows = self._db.execute("SELECT * FROM settings")
+        return FORMAT.upgrade({name: json.loads(text) for name, text in rows}, version, self._path)
 
     def save_settings(self, values: Values) -> None:
+        """Adds to the saved settings, and brings a file of an older version up to date."""
+        is_old = self._value("PRAGMA user_version") < FORMAT.version
+        if is_old:
+            values = {**self.settings(), **values}
         rows = [(name, json.dumps(value)) for name, value in values.items()]
         self._db.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
+        if is_old:
+            self._db.execute(f"PRAGMA user_version = {FORMAT.version}")
 
     def add_run(
         self, key: str, architecture: str, candidate: Candidate, is_baseline: bool, seed: int
     ) -> Run:
-        self._db.execute(
+        cursor = self._db.execute(
             "INSERT INTO runs (cache_key, architecture, candidate, is_baseline, seed) "
             "VALUES (?, ?, ?, ?, ?)",
-            (key, architecture, json.dumps(candidate), is_baseline, seed),
+            (key, architecture, candidate.to_json(), is_baseline, seed),
         )
-        return self._runs("WHERE cache_key = ?", key)[0]
+        return self.run(cursor.lastrowid or 0)
 
-    def find_run(self, key: str) -> Run | None:
-        return next(iter(self._runs("WHERE cache_key = ?", key)), None)
-
-    def set_state(self, run: Run, state: str) -> None:
+    def set_state(self, run: Run, state: State) -> None:
         self._db.execute("UPDATE runs SET state = ? WHERE id = ?", (state, run.id))
+
+    def queue_again(self, run: Run) -> None:
+        """Queues a run that was cut off or failed. Whoever heard of a failure will hear again."""
+        self.set_state(run, State.QUEUED)
+        self._change_told(run, Told.OUTCOME, Told.FAILURE_BEING_RETRIED)
 
     def finish_run(
         self, run: Run, outcome: Outcome, score: float | None, reward: float | None, minute: float
     ) -> Run:
-        fields = {name: getattr(outcome, name) for name in _FROM_OUTCOME}
-        fields |= {"score": score, "reward": reward, "seconds": round(outcome.seconds, 2)}
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
-        fields |= {"finished": now, "minute": minute}
+        fields = {
+            "state": outcome.state,
+            "steps": outcome.steps,
+            "score": score,
+            "reward": reward,
+            "parameters": outcome.parameters,
+            "seconds": round(outcome.seconds, 2),
+            "finished": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+            "cause": outcome.cause,
+            "step_seconds": outcome.step_seconds,
+            "minute": minute,
+        }
         assignments = ", ".join(f"{name} = :{name}" for name in fields)
         self._db.execute(f"UPDATE runs SET {assignments} WHERE id = :id", {**fields, "id": run.id})
         for steps, scores in {**outcome.at_hurdles, outcome.steps: outcome.metrics}.items():
@@ -189,19 +143,23 @@ class Store:
         if outcome.attention:
             row = (run.id, json.dumps(outcome.attention))
             self._db.execute("REPLACE INTO attention VALUES (?, ?)", row)
-        return self._runs("WHERE id = ?", run.id)[0]
+        return self.run(run.id)
+
+    def run(self, run_id: int) -> Run:
+        return self._runs("WHERE id = ?", run_id)[0]
 
     def runs(self) -> list[Run]:
         return self._runs("ORDER BY id")
 
     def ranking(self) -> list[Run]:
-        """Complete runs, baselines included, best first."""
-        return self._runs("WHERE state = 'complete' ORDER BY reward DESC, id")
+        """Gives the complete runs, baselines included, best first."""
+        return self._runs("WHERE state = ? ORDER BY reward DESC, id", State.COMPLETE)
 
     def winner(self) -> Run | None:
-        """The best run that was proposed. It is a baseline only if the strategy found that too."""
-        proposed = "state = 'complete' AND id IN (SELECT run FROM proposals)"
-        return next(iter(self._runs(f"WHERE {proposed} ORDER BY reward DESC, id LIMIT 1")), None)
+        """Gives the best run that was proposed. It is a baseline only if that was proposed too."""
+        proposed = "state = ? AND id IN (SELECT run FROM proposals)"
+        best = self._runs(f"WHERE {proposed} ORDER BY reward DESC, id LIMIT 1", State.COMPLETE)
+        return best[0] if best else None
 
     def metrics(self, run: Run) -> dict[str, float]:
         query = "SELECT metric, value FROM scores WHERE run = ? AND steps = ?"
@@ -214,7 +172,7 @@ class Store:
         return [value for (value,) in self._db.execute(query, (steps, metric, count))]
 
     def lowest_reward_past(self, steps: int) -> float | None:
-        """Among the children that were scored after more than `steps`."""
+        """Looks among the children that were scored after more than `steps`."""
         query = (
             "SELECT min(reward) FROM runs WHERE steps > ? AND score NOT NULL AND NOT is_baseline"
         )
@@ -231,46 +189,84 @@ class Store:
         )
 
     def proposals(self) -> list[tuple[Proposal, int]]:
-        """Each with the id of its run."""
+        """Gives each with the id of its run."""
         rows = self._db.execute("SELECT id, architecture, notes, run FROM proposals ORDER BY id")
-        return [(Proposal(n, text, json.loads(notes)), run) for n, text, notes, run in rows]
+        return [(_proposal(*fields), run_id) for *fields, run_id in rows]
 
     def count_proposals(self) -> int:
         return self._value("SELECT count(*) FROM proposals")
 
     def count_untold(self) -> int:
-        return self._value("SELECT count(*) FROM proposals WHERE told = 0")
+        return self._value("SELECT count(*) FROM proposals WHERE told = ?", Told.NOTHING)
 
-    def take_untold(self, run: Run) -> list[Proposal]:
-        """Marks a run's waiting proposals told. Save the strategy in the same transaction."""
-        untold = "WHERE run = ? AND told = 0"
-        query = f"SELECT id, architecture, notes FROM proposals {untold} ORDER BY id"
-        rows = self._db.execute(query, (run.id,)).fetchall()
-        self._db.execute(f"UPDATE proposals SET told = 1 {untold}", (run.id,))
-        return [Proposal(number, text, json.loads(notes)) for number, text, notes in rows]
+    def take_proposals(self, run: Run, told: Told) -> list[Proposal]:
+        """Gives a run's proposals of which the strategy has heard `told`, and marks them as heard.
+
+        Tell the strategy, and save it, in the same transaction.
+        """
+        query = "SELECT id, architecture, notes FROM proposals WHERE run = ? AND told = ?"
+        rows = self._db.execute(f"{query} ORDER BY id", (run.id, told)).fetchall()
+        self._change_told(run, told, Told.OUTCOME)
+        return [_proposal(*row) for row in rows]
 
     def save_strategy(self, state: StrategyState) -> None:
-        rows: list[tuple[str, bytes]] = [("values", json.dumps(state.values).encode())]
-        if state.arrays is not self._saved_arrays:  # They change only when the strategy learns.
+        rows = [("values", json.dumps(state.values).encode())]
+        # A controller's arrays are large, and change only with its updates. A strategy may change
+        # its own in place, so they are compared with copies.
+        if self._saved_arrays is None or not _are_equal(state.arrays, self._saved_arrays):
             buffer = io.BytesIO()
             np.savez(buffer, **state.arrays)
             rows.append(("arrays", buffer.getvalue()))
-            self._saved_arrays = state.arrays
+            self._saved_arrays = {name: np.array(array) for name, array in state.arrays.items()}
         self._db.executemany("REPLACE INTO strategy VALUES (?, ?)", rows)
 
     def strategy_state(self) -> StrategyState | None:
         saved = dict(self._db.execute("SELECT * FROM strategy"))
         if not saved:
             return None
-        arrays = read_arrays(io.BytesIO(saved["arrays"]), self._folder / STUDY_FILE)
+        arrays = read_arrays(io.BytesIO(saved["arrays"]), self._path)
         return StrategyState(json.loads(saved["values"]), arrays)
 
-    def _value(self, query: str) -> int:
-        return int(self._db.execute(query).fetchone()[0])
+    def _change_told(self, run: Run, old: Told, new: Told) -> None:
+        query = "UPDATE proposals SET told = ? WHERE run = ? AND told = ?"
+        self._db.execute(query, (new, run.id, old))
+
+    def _value(self, query: str, *parameters: object) -> int:
+        return int(self._db.execute(query, parameters).fetchone()[0])
 
     def _runs(self, clause: str, *parameters: object) -> list[Run]:
         rows = self._db.execute(f"SELECT * FROM runs {clause}", parameters)
-        return [
-            dataclasses.replace(Run(*row), candidate=json.loads(row[3]), is_baseline=bool(row[4]))
-            for row in rows
-        ]
+        return list(map(_run, rows))
+
+
+def _run(row: tuple[Any, ...]) -> Run:
+    fields = dict(zip((field.name for field in dataclasses.fields(Run)), row, strict=True))
+    fields["candidate"] = Candidate.from_json(fields["candidate"])
+    fields["is_baseline"] = bool(fields["is_baseline"])
+    fields["state"] = State[fields["state"].upper()]
+    return Run(**fields)
+
+
+def _proposal(proposal_id: int, architecture: str, notes: str) -> Proposal:
+    return Proposal(proposal_id, architecture, json.loads(notes))
+
+
+def _are_equal(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> bool:
+    if first.keys() != second.keys():
+        return False
+    return all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def _disk_error(folder: Path, error: Exception) -> RunError:
+    return RunError(
+        f"Cannot write {folder / STUDY_FILE}: {error}. If the disk is full, make room and "
+        "run the same command."
+    )
+
+
+@contextlib.contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise _disk_error(folder, error) from None

@@ -1,4 +1,4 @@
-"""A study: its settings, checked and saved, and its baselines."""
+"""A study: one search in one folder, which saves its settings and resumes only with the same."""
 
 import dataclasses
 import logging
@@ -8,79 +8,56 @@ from nmt_nas import plugins
 from nmt_nas.console import progress_bar
 from nmt_nas.errors import InputError
 from nmt_nas.folders import claim_folder
-from nmt_nas.search.config import RunConfig, SearchConfig
+from nmt_nas.search.config import RunConfig
 from nmt_nas.search.driver import Driver
 from nmt_nas.search.monitor import Monitor
-from nmt_nas.search.store import STUDY_FILE, Run, Store
-from nmt_nas.search.task import Job, Parent, Task, label_of
-from nmt_nas.settings import Values, describe_changes
-from nmt_nas.spaces.space import Space, SpaceSettings, canonical_list, listed
+from nmt_nas.search.plan import Plan
+from nmt_nas.search.runs import Run
+from nmt_nas.search.store import Store
+from nmt_nas.search.strategies.catalog import SearchSettings
+from nmt_nas.search.study_format import STUDY_FILE, metric_settings
+from nmt_nas.search.task import Task
+from nmt_nas.settings import Values, defaults_of, describe_changes
+from nmt_nas.spaces.catalog import SpaceSettings
 
 _log = logging.getLogger(__name__)
-_NEED_STEPS = ("hurdles", "warm_start_steps", "max_step_seconds")
 
 
 @dataclasses.dataclass(frozen=True)
 class Study:
     task: Task
     space: SpaceSettings
-    search: SearchConfig
+    search: SearchSettings
     budget: RunConfig
     seed: int
 
     def run(self, folder: Path, notes: Values | None = None) -> list[Run]:
         """Runs or resumes the study in `folder`, and returns its ranking. `notes` are saved too."""
-        space = self.task.restrict(self.space.build())
-        self._check(space)
-        baselines, job = self._baselines(space), self._job(space)
+        plan = Plan.make(self.task, self.space, self.search, self.budget, self.seed)
         with claim_folder(folder, STUDY_FILE), Store.for_driver(folder) as store:
-            self._save_settings(store, folder, notes or {})
-            with store.transaction():
-                for key, candidate in baselines.items():
-                    if not store.find_run(key):
-                        store.add_run(key, label_of(candidate), candidate, True, self.seed)
+            self._save_settings(plan, store, folder, notes or {})
             with progress_bar("Children", self.budget.max_children) as show:
                 monitor = Monitor(self.search.reward_metric, self.budget, show)
-                Driver(self, space, job, folder, store, monitor).run()
+                Driver(plan, folder, store, monitor).run()
             return store.ranking()
 
-    def _check(self, space: Space) -> None:
-        search, task = self.search, self.task
-        if search.reward_metric not in task.metrics:
-            raise InputError(f"Here --reward_metric is one of: {', '.join(task.metrics)}.")
-        if not task.steps and (used := [name for name in _NEED_STEPS if getattr(search, name)]):
-            raise InputError(f"--{used[0]} needs a task that trains in steps, and not {task.name}.")
-        for flag in ("baselines", "start_from", "warm_start_from"):
-            canonical_list(space, flag, getattr(search, flag))
-        for architecture in listed(search.start_from):
-            if not space.contains(architecture):
-                raise InputError(f"--start_from: {architecture} is not in this search's space.")
-
-    def _baselines(self, space: Space) -> dict[str, Values]:
-        """By cache key, so that a proposal that equals one shares its result."""
-        baselines = {}
-        if stock := self.task.stock_candidate(space.flag):
-            is_in_space = space.flag in stock
-            key = space.cache_key(stock[space.flag]) if is_in_space else "the stock model"
-            baselines[key] = stock
-        for architecture in listed(self.search.baselines):
-            baselines[space.cache_key(architecture)] = {space.flag: architecture}
-        return baselines
-
-    def _job(self, space: Space) -> Job:
-        """What the jobs of all children share."""
-        search, parent = self.search, None
-        if search.warm_start_steps:
-            named = {space.flag: search.warm_start_from} if search.warm_start_from else {}
-            parent = Parent(named, search.warm_start_steps)
-        return Job({}, self.seed, (), parent, self.space.max_parameters, search.max_step_seconds)
-
-    def _save_settings(self, store: Store, folder: Path, notes: Values) -> None:
-        fixed = {"task": self.task.name, **self.task.settings(), "random_seed": self.seed}
-        fixed |= self.space.values() | self.search.values()
+    def _save_settings(self, plan: Plan, store: Store, folder: Path, notes: Values) -> None:
+        fixed = {  # What decides the scores and the proposals.
+            "task": self.task.name,
+            **self.task.settings(),
+            "random_seed": self.seed,
+            **self.space.values(),
+            **self.search.values(),
+        }
+        of_metric = metric_settings(plan.rewards.metric)
         saved = store.settings()
+        if saved:  # It may be older than some of today's settings.
+            groups = [type(self.space), type(self.search)]
+            saved = {**self.task.default_settings(), **defaults_of(groups), **saved}
         changes = describe_changes(saved, fixed)
-        if changes and any(run.state == "complete" for run in store.runs()):
+        if describe_changes(saved, of_metric):
+            changes.setdefault("reward_metric", "another declaration of its metric")
+        if changes and store.ranking():
             what = "other data" if "data_fingerprint" in changes else ", ".join(changes.values())
             raise InputError(
                 f"{folder} cannot resume with {what}: its scores would not be comparable. "
@@ -92,4 +69,4 @@ class Study:
             if changes:  # Nothing has been scored yet, as after a setting that made children fail.
                 store.clear()
             needed = {"plugins": plugins.origins(fixed)}
-            store.save_settings({**fixed, **self.budget.values(), **needed, **notes})
+            store.save_settings({**fixed, **of_metric, **self.budget.values(), **needed, **notes})

@@ -1,28 +1,53 @@
-"""What the engine needs from a model: to turn a candidate into scores."""
+"""What the engine needs from a model: to turn a candidate into scores.
+
+A *child* is one candidate, trained for a study and scored on dev data.
+"""
 
 import abc
 import dataclasses
+import enum
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from nmt_nas.settings import Values
+from nmt_nas.scores import AttentionMap, Metric, Scores
+from nmt_nas.settings import Value, Values
+from nmt_nas.spaces.candidate import Candidate
 from nmt_nas.spaces.space import Space
 
-Candidate = Values  # Settings that override the task's own.
-Scores = Mapping[str, float]
+
+class State(enum.StrEnum):
+    """Where a run stands. Each member equals its name in lower case."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    COMPLETE = "complete"
+    STOPPED = "stopped"  # By a hurdle or a limit, or rejected without training.
+    DIVERGED = "diverged"
+    FAILED = "failed"  # Through no fault of the candidate, such as a worker that died.
+
+    @property
+    def is_pending(self) -> bool:
+        return self in (State.QUEUED, State.RUNNING)
+
+    @property
+    def is_final(self) -> bool:
+        """A run that failed is not final: it gets another go when its study resumes."""
+        return self in (State.COMPLETE, State.STOPPED, State.DIVERGED)
 
 
 class Hurdle(NamedTuple):
+    """A child goes on past `step` only if its dev score there lies between the two bounds."""
+
     step: int
     metric: str
-    lowest: float  # A child goes on if its dev score at that step lies between these two.
+    lowest: float
     highest: float
 
 
 class Parent(NamedTuple):
-    candidate: Candidate
+    """The model from whose weights a child starts."""
+
+    candidate: Values
     steps: int
 
 
@@ -30,7 +55,7 @@ class Parent(NamedTuple):
 class Job:
     """One child to train. Only a task with `steps` gets more than the first two fields."""
 
-    candidate: Candidate
+    candidate: Values  # The task's own copy, as a dictionary.
     seed: int
     hurdles: Sequence[Hurdle] = ()
     parent: Parent | None = None
@@ -38,19 +63,11 @@ class Job:
     max_step_seconds: float = 0.0
 
 
-class AttentionMap(NamedTuple):
-    queries: Sequence[str]
-    keys: Sequence[str]
-    weights: Sequence[Sequence[float]]  # [queries, keys]
-
-    @classmethod
-    def of(cls, queries: Sequence[str], keys: Sequence[str], weights: np.ndarray) -> "AttentionMap":
-        return cls(queries, keys, np.nan_to_num(weights).astype(float).round(2).tolist())
-
-
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    state: str  # complete, stopped, diverged or failed.
+    """How a child ended."""
+
+    state: State  # A plugin may give its name, such as "complete".
     steps: int = 0
     parameters: int = 0
     metrics: Scores = dataclasses.field(default_factory=dict)
@@ -60,36 +77,59 @@ class Outcome:
     at_hurdles: Mapping[int, Scores] = dataclasses.field(default_factory=dict)  # By step.
     attention: AttentionMap | None = None  # On one dev example.
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "state", State(self.state))
+        if self.state.is_pending:
+            raise ValueError(f"A child cannot end as {self.state}.")
+
 
 class Task(abc.ABC):
-    """A copy goes to a worker with each child, so a task holds settings and paths, not data."""
+    """Trains and scores children. A copy goes to a worker with each, so it holds no data."""
 
     name: str
-    metrics: Sequence[str]
-    steps = 0  # Of a child, if `train` obeys a job's hurdles, parent and limits.
+    metrics: Sequence[Metric | str]  # Those that `train` reports.
+    steps = 0  # How long a child trains, if `train` obeys a job's hurdles, parent and limits.
     answers_at_once = False  # Then the driver calls `train` itself, and starts no workers.
 
     @classmethod
     def create(cls, data_dir: str, child: Any, reward_metric: str) -> Self:
-        """From a command's --data_dir, model settings and --reward_metric."""
+        """Makes the task from a command's --data_dir, model settings and --reward_metric."""
         return cls()
 
+    @abc.abstractmethod
+    def train(self, job: Job) -> Outcome:
+        """Trains a child and scores it on dev data."""
+
     def settings(self) -> dict[str, Any]:
-        """All that decides a child's score, as JSON. A study resumes only if it is unchanged."""
+        """Gives all that decides a child's score, as JSON. A study resumes only if it is equal."""
         return {}
 
-    def stock_candidate(self, flag: str) -> Candidate:
-        """The model, if any, that architectures under the setting `flag` compete with."""
+    def default_settings(self) -> dict[str, Any]:
+        """Gives the values that a study had if it was saved before a setting existed."""
+        return {}
+
+    def stock_candidate(self, flag: str) -> Values:
+        """Gives the model, if any, that the values of the setting `flag` compete with."""
         return {}
 
     def restrict(self, space: Space) -> Space:
         """Applies those limits of a space that depend on the child's size."""
         return space
 
-    @abc.abstractmethod
-    def train(self, job: Job) -> Outcome:
-        """Trains a child and scores it on dev data."""
+    def parse_setting(self, name: str, text: str) -> Value:
+        """Reads the value of a setting that a user has named in a candidate."""
+        return text
+
+    def check_names(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Raises an `InputError` if a candidate may not set one of these."""
+
+    def check(self, candidate: Candidate) -> None:  # noqa: B027
+        """Raises an `InputError` if the candidate's settings make no model."""
+
+    def warn_of_data(self) -> None:  # noqa: B027
+        """Logs, in the driver, what a user should know before children train."""
 
 
-def label_of(candidate: Candidate) -> str:
-    return " ".join(f"{name}={value}" for name, value in candidate.items())
+def metrics_of(task: Task) -> dict[str, Metric]:
+    """Gives a task's metrics by name."""
+    return {metric.name: metric for metric in map(Metric.of, task.metrics)}

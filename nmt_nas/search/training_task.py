@@ -1,36 +1,31 @@
-"""A task whose children are runs of the one training loop."""
+"""A task whose children are models that `fit` trains."""
 
 import abc
 import dataclasses
 import gc
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from nmt_nas.errors import DivergedError, InputError
-from nmt_nas.search.task import AttentionMap, Candidate, Job, Outcome, Parent, Scores, Task
+from nmt_nas.scores import Metric, Scores
+from nmt_nas.search.task import Job, Outcome, Parent, State, Task, metrics_of
+from nmt_nas.settings import Value, Values, defaults_of, fields_of, parse_value
+from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.training.result import Trained
 from nmt_nas.training.settings import RunSettings
 
 if TYPE_CHECKING:
-    from nmt_nas.training.session import Trained
-    from nmt_nas.training.trainer import Trainer
+    from nmt_nas.training.run import Run
 
 _TIMED_STEPS = 10  # After which a child's speed is judged.
 
 
-class ChildRun(Protocol):
-    trainer: "Trainer"
-
-    def batches_from(self, step: int) -> Iterable[Any]: ...
-
-    def dev_scores(self, names: Collection[str]) -> dict[str, float]: ...
-
-    def attention_map(self) -> AttentionMap | None: ...
-
-
 class Folder(Protocol):
+    """A data folder."""
+
     @property
     def path(self) -> Path: ...
 
@@ -40,38 +35,45 @@ class Folder(Protocol):
 
 
 class TrainingTask(Task):
-    """Import TensorFlow inside methods: only workers need it."""
+    """Subclasses import TensorFlow inside their methods, since only workers need it."""
 
     folder: Folder
-    test_metrics: Sequence[str]
+    test_metrics: Sequence[Metric]  # All that `compare` can show.
+    usual_test_metrics: Sequence[Metric]  # Those that it shows unless asked for others.
 
     def __init__(self, folder: Folder, child: RunSettings) -> None:
-        self.folder, self.child, self._fingerprint = folder, child, folder.fingerprint()
+        self.folder = folder
+        self.child = child  # The settings that a candidate overrides.
         self.steps = child.training.num_train_steps
+        self._fingerprint = folder.fingerprint()
 
     @classmethod
     @abc.abstractmethod
     def open(cls, data_dir: Path, child: Any, reward_metric: str = "") -> Self:
-        """Without a `reward_metric`, for a comparison and not a search."""
+        """Makes the task for a search or, without a `reward_metric`, for a comparison."""
 
     @abc.abstractmethod
-    def load_data(self) -> Any:
-        """What all children train on. A worker calls it once."""
+    def data_request(self, settings: Any) -> Hashable:
+        """Gives those of a child's settings that shape its data."""
 
     @abc.abstractmethod
-    def make_run(self, settings: Any, data: Any) -> ChildRun: ...
+    def load_data(self, request: Any) -> Any:
+        """Reads the data. A worker keeps it for as long as children make the same request."""
 
     @abc.abstractmethod
-    def train_model(self, settings: Any, model_dir: Path) -> "Trained":
-        """As the `train` command does."""
+    def make_run(self, settings: Any, data: Any) -> "Run": ...
+
+    @abc.abstractmethod
+    def train_model(self, settings: Any, model_dir: Path, until_step: int = 0) -> Trained:
+        """Trains in a folder, as the `train` command does."""
 
     @abc.abstractmethod
     def test_statistics(self, model_dir: Path) -> Mapping[str, np.ndarray]:
-        """For each test metric, counts [examples, n] whose sums give its score."""
+        """Gives, for each test metric, counts [examples, n] whose sums make its score."""
 
     @abc.abstractmethod
     def score_of(self, metric: str, sums: np.ndarray) -> np.ndarray:
-        """From [..., n] to [...]."""
+        """Turns summed counts [..., n] into scores [...]."""
 
     @classmethod
     def create(cls, data_dir: str, child: Any, reward_metric: str) -> Self:
@@ -79,10 +81,38 @@ class TrainingTask(Task):
             raise InputError("Missing --data_dir.")
         return cls.open(Path(data_dir).expanduser(), child, reward_metric)
 
+    def metric_named(self, name: str, flag: str) -> Metric:
+        """Finds the metric that a user has asked for with that flag."""
+        known = {metric.name: metric for metric in self.test_metrics}
+        if name not in known:
+            raise InputError(f"Here --{flag} is one of: {', '.join(known)}.")
+        return known[name]
+
     def settings(self) -> dict[str, Any]:
         return {**self.child.values(), "data_fingerprint": self._fingerprint}
 
-    def settings_for(self, candidate: Candidate, seed: int) -> RunSettings:
+    def default_settings(self) -> dict[str, Any]:
+        return defaults_of(self.child.GROUPS)
+
+    def stock_candidate(self, flag: str) -> Values:
+        return self.child.stock_for(flag)
+
+    def parse_setting(self, name: str, text: str) -> Value:
+        self.check_names([name])
+        field = fields_of(self.child.GROUPS)[name]
+        if field.metadata["choices"]:
+            return text.lower()
+        return parse_value(name, type(field.default), text)
+
+    def check_names(self, names: Sequence[str]) -> None:
+        self.child.check_searchable(names)
+
+    def check(self, candidate: Candidate) -> None:
+        self.check_names(list(candidate))
+        self.settings_for(candidate, seed=0)
+
+    def settings_for(self, candidate: Values, seed: int) -> RunSettings:
+        self.check_names(list(candidate))
         return self.child.from_values(self.child.values(), candidate, {"random_seed": seed})
 
     def check_data(self) -> None:
@@ -94,70 +124,71 @@ class TrainingTask(Task):
     def train(self, job: Job) -> Outcome:
         gc.collect()  # The last child's graphs hold reference cycles.
         inherited = self._parent_weights(job.parent, job.seed) if job.parent else {}
-        run = self.make_run(self.settings_for(job.candidate, job.seed), self._data())
-        trainer, at_hurdles, attention = run.trainer, dict[int, Scores](), None
+        run = self._run_of(job.candidate, job.seed)
+        trainer = run.trainer
         trainer.inherit(inherited)
+        at_hurdles: dict[int, Scores] = {}
         try:
-            cause = self._run_past_hurdles(run, job, at_hurdles)
-            state, metrics = "stopped", at_hurdles.get(trainer.step, {})
+            if cause := self._fit_past_hurdles(run, job, at_hurdles):
+                scores = at_hurdles.get(trainer.step, {})
+                outcome = Outcome(State.STOPPED, metrics=scores, cause=cause)
+            else:
+                scores = run.dev_scores(metrics_of(self))
+                outcome = Outcome(State.COMPLETE, metrics=scores, attention=run.attention_map())
         except DivergedError as error:
-            state, metrics, cause = "diverged", {}, str(error)
-        if not cause:
-            state, metrics = "complete", run.dev_scores(self.metrics)
-            attention = run.attention_map()
-        return Outcome(
-            state,
-            trainer.step,
-            trainer.parameters,
-            metrics,
-            cause=cause,
+            outcome = Outcome(State.DIVERGED, cause=str(error))
+        return dataclasses.replace(
+            outcome,
+            steps=trainer.step,
+            parameters=trainer.parameters,
             step_seconds=trainer.step_seconds,
             at_hurdles=at_hurdles,
-            attention=attention,
         )
 
-    def _run_past_hurdles(self, run: ChildRun, job: Job, at_hurdles: dict[int, Scores]) -> str:
-        """Gives the reason for stopping early, if there is one. A pause changes no later step."""
-        trainer, hurdles = run.trainer, {hurdle.step: hurdle for hurdle in job.hurdles}
+    def _fit_past_hurdles(self, run: "Run", job: Job, at_hurdles: dict[int, Scores]) -> str:
+        """Fills `at_hurdles`, and gives the reason for stopping early if there is one."""
+        from nmt_nas.training.fit import fit
+
+        trainer = run.trainer
         if 0 < job.max_parameters < trainer.parameters:
             return f"Its {trainer.parameters:,} parameters are over --max_parameters."
-        for report in trainer.run(run.batches_from):
-            is_timed = report.step == min(_TIMED_STEPS, self.steps)
-            if is_timed and 0 < job.max_step_seconds < trainer.step_seconds:
+        last_step = trainer.config.num_train_steps
+        hurdles = {hurdle.step: hurdle for hurdle in job.hurdles if hurdle.step < last_step}
+        timed_step = min(_TIMED_STEPS, last_step) if job.max_step_seconds else last_step
+        for step in sorted({*hurdles, timed_step, last_step}):
+            fit(run, until_step=step)
+            if step == timed_step and 0 < job.max_step_seconds < trainer.step_seconds:
                 return f"Its {trainer.step_seconds:.3g} s a step are over --max_step_seconds."
-            if hurdle := hurdles.get(report.step):
-                at_hurdles[hurdle.step] = run.dev_scores(self.metrics)
-                if not hurdle.lowest <= at_hurdles[hurdle.step][hurdle.metric] <= hurdle.highest:
-                    return f"It fell at the hurdle of step {hurdle.step}."
+            if hurdle := hurdles.get(step):
+                at_hurdles[step] = run.dev_scores(metrics_of(self))
+                if not hurdle.lowest <= at_hurdles[step][hurdle.metric] <= hurdle.highest:
+                    return f"It fell at the hurdle of step {step}."
         return ""
 
-    def _data(self) -> Any:
-        key = (self.name, self.child, self._fingerprint)
-        if _worker.key != key:
+    def _run_of(self, candidate: Values, seed: int) -> "Run":
+        settings = self.settings_for(candidate, seed)
+        request = self.data_request(settings)
+        key = (self.name, self._fingerprint, request)
+        if key not in _kept_data:
             self.check_data()
-            _worker.key, _worker.data, _worker.parents = None, None, {}
-            _worker.key, _worker.data = key, self.load_data()
-        return _worker.data
+            _kept_data.clear()  # First, so that two corpora are never in memory.
+            _kept_data[key] = self.load_data(request)
+        return self.make_run(settings, _kept_data[key])
 
     def _parent_weights(self, parent: Parent, seed: int) -> Mapping[str, np.ndarray]:
         """Each worker trains the same parent, in the time that it would wait for one to do so."""
-        data, key = self._data(), repr((parent, seed))
-        if key not in _worker.parents:
-            longer = {**parent.candidate, "num_train_steps": parent.steps}
-            run = self.make_run(self.settings_for(longer, seed), data)
-            for _ in run.trainer.run(run.batches_from):
-                pass
-            _worker.parents = {key: run.trainer.weights()}
-        return _worker.parents[key]
+        from nmt_nas.training.fit import fit
+
+        overrides = {**parent.candidate, "num_train_steps": parent.steps}
+        key = (self.name, self._fingerprint, self.settings_for(overrides, seed))
+        if key not in _kept_parent:
+            run = self._run_of(overrides, seed)
+            fit(run)
+            _kept_parent.clear()
+            _kept_parent[key] = run.trainer.weights()
+        return _kept_parent[key]
 
 
-@dataclasses.dataclass
-class _Kept:
-    """What a worker keeps between children, each of which arrives with a new task object."""
-
-    key: object = None
-    data: Any = None
-    parents: dict[str, Mapping[str, np.ndarray]] = dataclasses.field(default_factory=dict)
-
-
-_worker = _Kept()
+# What a worker keeps between children, each of which arrives with a new task object.
+_kept_data: dict[Hashable, Any] = {}
+_kept_parent: dict[Hashable, Mapping[str, np.ndarray]] = {}

@@ -9,6 +9,8 @@ import logging
 import math
 import os
 import queue
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,7 +25,7 @@ from nmt_nas import plugins
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.runtime import collect_garbage_less_often, visible_gpus
 from nmt_nas.search.config import WorkerConfig
-from nmt_nas.search.task import Outcome
+from nmt_nas.search.task import Outcome, State
 from nmt_nas.watchdog import exit_if_stalled
 
 _log = logging.getLogger(__name__)
@@ -56,10 +58,13 @@ class Workers:
         self, client: distributed.Client, shares: Sequence[_Share], stall_minutes: float
     ) -> None:
         """`shares` has an entry for each local worker, and none for a cluster."""
-        self._client, self._shares, self._stall_minutes = client, shares, stall_minutes
+        self._client = client
+        self._shares = shares
+        self._stall_minutes = stall_minutes
         self._running: dict[distributed.Future, tuple[Any, int]] = {}  # Ticket and local worker.
         self._done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
-        self._threads, self._counted_at = 0, -math.inf
+        self._cluster_threads = 0
+        self._counted_at = -math.inf
 
     @property
     def busy(self) -> int:
@@ -70,22 +75,23 @@ class Workers:
         if self._shares:
             return len(self._shares)
         if time.monotonic() - self._counted_at > 1:  # Asking takes as long as queueing a child.
-            self._threads = sum(self._client.nthreads().values())
+            self._cluster_threads = sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
-        return max(1, self._threads)
+        return max(1, self._cluster_threads)
 
     def submit(self, ticket: Any, work: Callable[[], Any]) -> None:
-        free = min(set(range(self.busy + 1)) - {number for _, number in self._running.values()})
+        taken = {number for _, number in self._running.values()}
+        free = min(set(range(self.busy + 1)) - taken)
         share = self._shares[free] if self._shares else None
         future = self._client.submit(
             _do,
             # Unpickling a plugin's code may import TensorFlow, which `_do` must first set up.
-            cloudpickle.dumps((work, plugins.OPS, plugins.ORIGINS)),
+            cloudpickle.dumps((work, plugins.OPS, plugins.FILES)),
             share,
             self._stall_minutes,
             pure=False,
             retries=1,
-            resources=share and {f"worker{free}": 1},
+            resources={f"worker{free}": 1} if share else None,
         )
         self._running[future] = ticket, free
         future.add_done_callback(self._done.put)
@@ -106,7 +112,7 @@ class Workers:
             raise RunError("The Dask scheduler has gone. The same command resumes.") from None
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
-        return ticket, Outcome("failed", cause=cause)
+        return ticket, Outcome(State.FAILED, cause=cause)
 
 
 class InDriver:
@@ -133,20 +139,46 @@ class InDriver:
 @contextlib.contextmanager
 def start_workers(config: WorkerConfig) -> Iterator[Workers]:
     with contextlib.ExitStack() as stack:
+        stack.enter_context(_unwinding_on_sigterm())
+        shares = []
         if config.scheduler_address:
-            shares, client = [], stack.enter_context(_connect(config.scheduler_address))
+            client = stack.enter_context(_connect(config.scheduler_address))
             if not client.nthreads():
                 _log.info("Waiting for workers to join %s.", config.scheduler_address)
         else:
-            gpus = visible_gpus()
-            fitting = max(1, int(psutil.virtual_memory().available / _BYTES_A_WORKER))
-            count = config.workers or min(len(gpus) or CPU_COUNT, fitting)
-            turns = itertools.islice(itertools.cycle(gpus or [""]), count)
-            shares = [_Share(max(1, CPU_COUNT // count), gpu) for gpu in turns]
+            shares = _share_this_machine(config.workers)
             stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
-            cluster = stack.enter_context(_local_cluster(count))
+            cluster = stack.enter_context(_local_cluster(len(shares)))
             client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
         yield Workers(client, shares, config.stall_minutes)
+
+
+def _share_this_machine(workers: int) -> list[_Share]:
+    """With `workers` at 0, there is one for each GPU or core, as far as the memory goes."""
+    gpus = visible_gpus()
+    fitting = max(1, int(psutil.virtual_memory().available / _BYTES_A_WORKER))
+    count = workers or min(len(gpus) or CPU_COUNT, fitting)
+    threads = max(1, CPU_COUNT // count)
+    return [_Share(threads, gpu) for gpu in itertools.islice(itertools.cycle(gpus or [""]), count)]
+
+
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python on the spot, which would leave the workers' queues behind."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+
+    def unwind(number: int, frame: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A second one does not wait.
+        raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @contextlib.contextmanager
@@ -200,9 +232,9 @@ def _do(pickled: bytes, share: _Share | None, stall_minutes: float) -> Any:
     logging.getLogger("tensorflow").addFilter(_is_not_about_retracing)
     # Dask restarts a worker that exits, and queues its work again.
     with exit_if_stalled(60 * stall_minutes):
-        work, ops, origins = cloudpickle.loads(pickled)
+        work, ops, files = cloudpickle.loads(pickled)
         plugins.OPS.update(ops)
-        plugins.ORIGINS.update(origins)
+        plugins.FILES.update(files)
         return work()
 
 

@@ -1,1 +1,1 @@
-from nmt_nas.translation.translator import Translator as Translator
+from nmt_nas.api.translator import Translator as Translator

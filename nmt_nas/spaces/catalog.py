@@ -1,109 +1,65 @@
-"""The spaces of paper 1, and the settings that choose among them."""
+"""The spaces that --space names, ours and plugins', and the settings that shape them."""
 
 import dataclasses
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
-
-import numpy as np
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
 
 from nmt_nas import plugins
 from nmt_nas.errors import InputError
-from nmt_nas.settings import redefault, setting
-from nmt_nas.spaces import expression, stack, tree
-from nmt_nas.spaces.diagram import Diagram
-from nmt_nas.spaces.space import DecisionSpace, Space, SpaceSettings, pick
+from nmt_nas.settings import Config, setting
+from nmt_nas.spaces import stack
+from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
+from nmt_nas.spaces.space import Space
 
+Builder = Callable[[Any], Space]  # From a binary's `SpaceSettings`.
 _EXTENDED_COPIES = 3
 
 
-class TreeSpace(DecisionSpace):
-    flag = "cell"
+@dataclasses.dataclass(frozen=True)
+class SpaceSettings(Config):
+    """Search space"""
 
-    def __init__(self, num_leaves: int = 8, screens: bool = False) -> None:
-        if num_leaves not in tree.LEAF_COUNTS:
-            allowed = ", ".join(map(str, tree.LEAF_COUNTS))
-            raise InputError(f"--num_leaves={num_leaves} is not one of: {allowed}.")
-        nodes = [str(node) for node in range(2 * num_leaves - 1)]
-        self.decisions = [*[tree.COMBINERS, tree.ACTIVATIONS] * (2 * num_leaves), nodes, nodes]
-        self._screens = screens
+    space: str = setting("", "What to propose: a built-in space, or a plugin's.")
+    max_parameters: int = setting(0, "Train no larger child; 0 sets no limit.", at_least=0)
 
-    def join(self, words: Sequence[str]) -> str:
-        *pairs, cell_node, inject_node = words
-        *nodes, inject = map(tree.Op, pairs[::2], pairs[1::2])
-        return str(tree.Tree(tuple(nodes), inject, int(cell_node), int(inject_node)))
+    BUILT_IN: ClassVar[Mapping[str, Builder]] = {}
 
-    def split(self, architecture: str) -> list[str]:
-        return str(tree.Tree.parse(architecture)).replace("_", ",").split(",")
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.normalize("space", self.space.strip().lower())
+        self._builder(self.space)
 
-    def canonical(self, architecture: str) -> str:
-        return str(tree.Tree.parse(architecture).canonical())
+    def build(self, name: str = "") -> Space:
+        """Makes the space of that name, by default --space's, as these settings shape it."""
+        name = name or self.space
+        space = self._builder(name)(self)
+        if not isinstance(space, Space):
+            raise InputError(f"The function registered as {name!r} must give an api.Space.")
+        return space
 
-    def name_of(self, canonical: str) -> str:
-        return {self.canonical(name): name for name in tree.NAMED_CELLS}.get(canonical, canonical)
-
-    def formula(self, architecture: str) -> str:
-        return tree.Tree.parse(architecture).formula()
-
-    def diagram(self, architecture: str) -> Diagram:
-        return tree.Tree.parse(architecture).diagram()
-
-    def flaw(self, architecture: str) -> str:
-        if not self._screens:
-            return ""
-        from nmt_nas.spaces.screening import flaw_of  # SciPy would slow down --help.
-
-        return flaw_of(tree.Tree.parse(architecture))
+    def _builder(self, name: str) -> Builder:
+        builders: dict[str, Builder] = plugins.beside(self.BUILT_IN, plugins.SPACES)
+        if name not in builders:
+            raise InputError(f"--space={name} is not one of: {', '.join(builders)}.")
+        return builders[name]
 
 
-class StackSpace(DecisionSpace):
-    flag = "attention_program"
+def _programs(settings: "ProgramSettings", more_ops: Sequence[str] = (), copies: int = 0) -> Space:
+    plugins_ops = settings.extra_ops.split(",") if settings.extra_ops else []
+    return StackSpace(
+        length=settings.program_length,
+        copy_window=settings.copy_window or copies,
+        sums_stack=settings.stack_output == "sum",
+        ops=[*settings.OPS, *plugins_ops, *more_ops],
+    )
 
-    def __init__(
-        self,
-        length: int = 8,
-        copy_window: int = 0,
-        sums_stack: bool = False,
-        ops: Sequence[str] = stack.TRANSLATION_OPS,
-    ) -> None:
-        self.decisions = [[*ops, *(f"copy{ago}" for ago in range(copy_window))]] * length
-        self._sums_stack = sums_stack
-        self._acting = [op for op in self.decisions[0] if op not in ("identity", stack.END)]
 
-    def join(self, words: Sequence[str]) -> str:
-        return str(stack.Program(tuple(words) or ("identity",), self._sums_stack))
+def _extended_programs(settings: "ProgramSettings") -> Space:
+    return _programs(settings, ["reduce", stack.END], _EXTENDED_COPIES)
 
-    def split(self, architecture: str) -> list[str]:
-        ops = stack.Program.parse(architecture).ops
-        return [*ops, *["identity"] * (len(self.decisions) - len(ops))]
 
-    def canonical(self, architecture: str) -> str:
-        return str(stack.Program.parse(architecture).canonical())
-
-    def formula(self, architecture: str) -> str:
-        return stack.Program.parse(architecture).formula()
-
-    def diagram(self, architecture: str) -> Diagram:
-        return expression.diagram(stack.Program.parse(architecture).root)
-
-    def cache_key(self, architecture: str) -> str:
-        program = stack.Program.parse(architecture)
-        return f"ignores the {program.ignores}" if program.ignores else str(program.canonical())
-
-    def edit(self, architecture: str, random: np.random.Generator) -> str:
-        """Replaces, inserts or deletes an op."""
-        ops = itertools.takewhile(lambda op: op != stack.END, self.split(architecture))
-        words = [op for op in ops if op != "identity"]
-        edits = [(1, 1), (1, 0)] * bool(words) + [(0, 1)] * (len(words) < len(self.decisions))
-        taken, added = pick(edits, random)
-        at = random.integers(len(words) + 1 - taken)
-        words[at : at + taken] = [pick(self._acting, random)] * added
-        return self.join(words)
-
-    def everything(self) -> Iterator[str]:
-        """Shortest first."""
-        for length in range(len(self.decisions) + 1):
-            yield from map(self.join, itertools.product(self._acting, repeat=length))
+def _cells(settings: "SpaceConfig") -> Space:
+    return TreeSpace(settings.num_leaves, settings.screen_cells)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,41 +68,40 @@ class ProgramSettings(SpaceSettings):
 
     space: str = setting(
         "stack",
-        "What to propose. stack_extended adds copies, end and reduce to the paper's programs.",
-        choices=("stack", "stack_extended"),
+        "What to propose: stack, the paper's programs; stack_extended, which adds copies, end and "
+        "reduce; or a plugin's space.",
     )
     program_length: int = setting(8, "Ops in a proposed program.", at_least=1, at_most=64)
     copy_window: int = setting(0, "Adds copy0 to copy<n-1> to the ops.", at_least=0, at_most=64)
     stack_output: str = setting("top", "What a proposed program outputs.", choices=("top", "sum"))
     extra_ops: str = setting("", "Ops of plugins to propose too, separated by commas.")
 
+    BUILT_IN: ClassVar[Mapping[str, Builder]] = {
+        "stack": _programs,
+        "stack_extended": _extended_programs,
+    }
     OPS: ClassVar[Sequence[str]] = stack.TRANSLATION_OPS
 
     def __post_init__(self) -> None:
         super().__post_init__()
         names = dict.fromkeys(self.extra_ops.lower().replace(",", " ").split())
-        object.__setattr__(self, "extra_ops", ",".join(names))
+        self.normalize("extra_ops", ",".join(names))
         if unknown := names.keys() - plugins.OPS.keys():
             raise InputError(f"--extra_ops: no --plugin has registered {unknown.pop()!r}.")
-
-    def build(self) -> Space:
-        ops, copies = [*self.OPS, *filter(None, self.extra_ops.split(","))], self.copy_window
-        if self.space == "stack_extended":
-            ops, copies = [*ops, "reduce", stack.END], copies or _EXTENDED_COPIES
-        return StackSpace(self.program_length, copies, self.stack_output == "sum", ops)
 
 
 @dataclasses.dataclass(frozen=True)
 class SpaceConfig(ProgramSettings):
     """Search space"""
 
-    space: str = redefault(ProgramSettings, "space", "stack", ("stack", "stack_extended", "tree"))
+    space: str = setting(
+        "stack",
+        "What to propose: stack, the paper's programs; stack_extended, which adds copies, end and "
+        "reduce; tree, its cells; or a plugin's space.",
+    )
     num_leaves: int = setting(8, "Leaves of a cell of --space=tree: a power of two.")
     screen_cells: bool = setting(
         False, "Do not train a cell whose state or gradient explodes or dies with random weights."
     )
 
-    def build(self) -> Space:
-        if self.space == "tree":
-            return TreeSpace(self.num_leaves, self.screen_cells)
-        return super().build()
+    BUILT_IN: ClassVar[Mapping[str, Builder]] = {**ProgramSettings.BUILT_IN, "tree": _cells}

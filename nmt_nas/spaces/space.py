@@ -1,15 +1,19 @@
-"""What a search space offers to strategies and reports."""
+"""What a search space offers to strategies, the driver and reports.
+
+Strategies handle the members of a space as strings, called architectures. Several strings may
+describe one model: its *canonical form* is the one that stands for them all. `Space.candidate`
+turns a string into the settings that it stands for.
+"""
 
 import abc
-import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 
-from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, setting
+from nmt_nas.settings import Value
+from nmt_nas.spaces.candidate import Candidate, spell
 from nmt_nas.spaces.diagram import Diagram
 
 Option = TypeVar("Option")
@@ -17,66 +21,102 @@ _MUTATION_TRIES = 50
 
 
 class Space(abc.ABC):
-    flag: str  # The setting that takes this space's strings.
+    """The values that a search may give to one setting. `product` joins several."""
+
+    flag: str  # The setting's name.
 
     @abc.abstractmethod
-    def canonical(self, architecture: str) -> str: ...
+    def canonical(self, architecture: str) -> str:
+        """Gives the canonical form, or raises an `InputError` that says what is wrong."""
 
     @abc.abstractmethod
-    def formula(self, architecture: str) -> str: ...
+    def contains(self, architecture: str) -> bool:
+        """Tells whether a search of this space could propose it."""
 
     @abc.abstractmethod
-    def diagram(self, architecture: str) -> Diagram: ...
+    def sample(self, random: np.random.Generator) -> str:
+        """Draws a member."""
 
-    def name_of(self, canonical: str) -> str:
-        """The name by which users know it, if it has one."""
-        return canonical
+    @abc.abstractmethod
+    def edit(self, architecture: str, random: np.random.Generator) -> str:
+        """Makes one small change, which may have no effect."""
+
+    def neighbor(self, architecture: str, random: np.random.Generator) -> str:
+        """Makes one small change that gives another child, if any is within reach."""
+        key = self.cache_key(architecture)
+        for _ in range(_MUTATION_TRIES):
+            changed = self.edit(architecture, random)
+            if self.cache_key(changed) != key:
+                break
+        return changed
 
     def cache_key(self, architecture: str) -> str:
         """Architectures with one key are trained once."""
         return self.canonical(architecture)
 
     def flaw(self, architecture: str) -> str:
-        """Why it is not worth training, if that can be told without training it."""
+        """Says why it is not worth training, if that can be told without training it."""
         return ""
 
-    @abc.abstractmethod
-    def contains(self, architecture: str) -> bool:
-        """Whether a search with these settings could propose it."""
+    def formula(self, architecture: str) -> str:
+        return f"{self.flag} = {architecture}"
 
-    @abc.abstractmethod
-    def sample(self, random: np.random.Generator) -> str: ...
+    def diagram(self, architecture: str) -> Diagram:
+        """Gives its boxes and arrows, or none if there is nothing to draw."""
+        return []
 
-    def neighbor(self, architecture: str, random: np.random.Generator) -> str:
-        """One small change away, and another child if any is within reach."""
-        key = self.cache_key(architecture)
-        for _ in range(_MUTATION_TRIES):
-            if self.cache_key(changed := self.edit(architecture, random)) != key:
-                break
-        return changed
+    def name_of(self, canonical: str) -> str:
+        """Gives the name by which users know it, if it has one."""
+        return canonical
 
-    @abc.abstractmethod
-    def edit(self, architecture: str, random: np.random.Generator) -> str:
-        """One small change, which may have no effect."""
+    @property
+    def parts(self) -> Sequence["Space"]:
+        """The spaces of one setting each that this one is made of."""
+        return (self,)
+
+    @property
+    def flags(self) -> list[str]:
+        return [part.flag for part in self.parts]
+
+    def value(self, architecture: str) -> Value:
+        """Gives the string as the setting takes it, which need not be as text."""
+        return architecture
+
+    def candidate(self, architecture: str) -> Candidate:
+        """Gives the settings that the string stands for, in canonical form."""
+        return Candidate({self.flag: self.value(self.canonical(architecture))})
+
+    def architecture_of(self, candidate: Mapping[str, Value]) -> str:
+        """Gives the string for a candidate that has this space's settings."""
+        return spell(candidate[self.flag])
+
+    def key_of(self, candidate: Candidate) -> str | None:
+        """Gives a candidate's cache key, if it sets this space's settings and no others."""
+        if set(candidate) != set(self.flags):
+            return None
+        return self.cache_key(self.architecture_of(candidate))
 
 
 class DecisionSpace(Space):
-    """One that a controller can propose from, as a list of categorical decisions."""
+    """A space whose members are a fixed list of categorical decisions, as a controller needs."""
 
     decisions: Sequence[Sequence[str]]  # The options of each decision, in order.
 
     @abc.abstractmethod
     def join(self, words: Sequence[str]) -> str:
-        """The string for one option of each decision."""
+        """Gives the string for one option of each decision."""
 
     @abc.abstractmethod
     def split(self, architecture: str) -> list[str]:
-        """The inverse of `join`."""
+        """Undoes `join`."""
 
     def architecture(self, choices: Sequence[int]) -> str:
-        return self.join([options[n] for options, n in zip(self.decisions, choices, strict=True)])
+        """Gives the string for the index of an option of each decision."""
+        pairs = zip(self.decisions, choices, strict=True)
+        return self.join([options[choice] for options, choice in pairs])
 
     def choices(self, architecture: str) -> list[int]:
+        """Undoes `architecture`."""
         pairs = zip(self.decisions, self.split(architecture), strict=True)
         return [options.index(word) for options, word in pairs]
 
@@ -89,38 +129,19 @@ class DecisionSpace(Space):
         return self.canonical(self.architecture(choices)) == canonical
 
     def sample(self, random: np.random.Generator) -> str:
-        return self.architecture(random.integers(list(map(len, self.decisions))).tolist())
+        counts = [len(options) for options in self.decisions]
+        return self.architecture(random.integers(counts).tolist())
 
     def edit(self, architecture: str, random: np.random.Generator) -> str:
-        words, position = self.split(architecture), random.integers(len(self.decisions))
+        words = self.split(architecture)
+        position = random.integers(len(self.decisions))
         words[position] = pick(self.decisions[position], random)
         return self.join(words)
 
     def everything(self) -> Iterator[str]:
-        """Each canonical form at least once."""
+        """Gives each canonical form at least once."""
         return map(self.join, itertools.product(*self.decisions))
-
-
-@dataclasses.dataclass(frozen=True)
-class SpaceSettings(Config, abc.ABC):
-    max_parameters: int = setting(0, "Train no larger child; 0 sets no limit.", at_least=0)
-
-    @abc.abstractmethod
-    def build(self) -> Space: ...
 
 
 def pick(options: Sequence[Option], random: np.random.Generator) -> Option:
     return options[random.integers(len(options))]
-
-
-def listed(text: str) -> list[str]:
-    """The architectures of a flag that takes several, separated by semicolons."""
-    return list(filter(None, map(str.strip, text.split(";"))))
-
-
-def canonical_list(space: Space, flag: str, text: str) -> list[str]:
-    """`listed`, with an error that names the flag."""
-    try:
-        return list(map(space.canonical, listed(text)))
-    except InputError as error:
-        raise InputError(f"--{flag}: {error}") from None

@@ -45,17 +45,10 @@ class Program:
         if len(ops) > MAX_OPS:
             raise InputError(f"The attention program has {len(ops)} ops; the limit is {MAX_OPS}.")
         for index, op in enumerate(ops):
-            if not (is_built_in(op) and op != "sum" or op in plugins.OPS):
-                allowed = [
-                    *ARITY,
-                    *plugins.OPS,
-                    END,
-                    "copy0",
-                    "copy1",
-                    "...",
-                    "and sum as the last word",
-                ]
-                raise unexpected("attention program", words, index, allowed)
+            is_known = is_built_in(op) or op in plugins.OPS
+            if not is_known or op == "sum":
+                others = [END, "copy0", "copy1", "...", "and sum as the last word"]
+                raise unexpected("attention program", words, index, [*ARITY, *plugins.OPS, *others])
         return cls(tuple(ops), sums_stack)
 
     def __str__(self) -> str:
@@ -90,14 +83,23 @@ class Program:
 
     def canonical(self) -> "Program":
         """The program that writes out this one's expression graph, and nothing else."""
-        uses = expression.postorder([self.root])
-        names = [node.op for node in uses]
-        on_stack = 2 if names[:2] == ["k", "q"] else 1 if names[0] == "q" else 0
+        uses = expression.postorder([self.root], as_operands=True)
+        # The first one or two values may be on top of the stack already.
+        first_names = [node.op for node in uses[:2]]
+        if first_names == ["k", "q"]:
+            on_stack = 2
+        elif first_names[0] == "q":
+            on_stack = 1
+        else:
+            on_stack = 0
         history: list[Node | str] = ["k", "q"]
         ops = []
         for node in uses[on_stack:]:
             value: Node | str = node if node.arguments else node.op
-            ops.append(f"copy{history[::-1].index(value)}" if value in history else node.op)
+            if value in history:
+                ops.append(f"copy{history[::-1].index(value)}")
+            else:
+                ops.append(node.op)
             history.append(value)
         return Program(tuple(ops) or ("identity",))
 

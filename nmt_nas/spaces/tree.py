@@ -34,6 +34,12 @@ class Op(NamedTuple):
     def __str__(self) -> str:
         return f"{self.combiner}_{self.activation}"
 
+    def simplified(self, operands_are_nonnegative: bool) -> tuple["Op", bool]:
+        """Gives the op without an idle relu, and whether its result cannot be negative."""
+        if operands_are_nonnegative and self.activation == "relu":
+            return Op(self.combiner, "identity"), True
+        return self, operands_are_nonnegative or self.activation in ("sigmoid", "relu")
+
 
 _SIGNS = {"add": "+", "mul": "*"}
 _OPS = {str(op): op for op in (Op(c, a) for c in COMBINERS for a in ACTIVATIONS)}
@@ -83,7 +89,7 @@ class Tree:
         return (2 * rank, 2 * rank + 1) if rank >= 0 else ()
 
     def canonical_order(self) -> list[int]:
-        """For each node of the canonical form, the node of this tree that it is."""
+        """Sorts each node's two subtrees, and gives the nodes in the order that results."""
 
         def shape(node: int) -> tuple[object, ...]:
             marks = (node == self.cell_node, node == self.inject_node)
@@ -97,9 +103,36 @@ class Tree:
         return order
 
     def canonical(self) -> "Tree":
-        order = self.canonical_order()
-        nodes = tuple(self.nodes[node] for node in order)
-        return Tree(nodes, self.inject, order.index(self.cell_node), order.index(self.inject_node))
+        """Gives the one tree that stands for all which differ only in order, or in idle relus."""
+        tree = self._without_idle_relus()
+        order = tree.canonical_order()
+        nodes = tuple(tree.nodes[node] for node in order)
+        return Tree(nodes, tree.inject, order.index(tree.cell_node), order.index(tree.inject_node))
+
+    def _without_idle_relus(self) -> "Tree":
+        """Turns each relu of a value that cannot be negative into an identity."""
+        # c starts at 0. So if a step from a c ≥ 0 always gives another, c is never negative.
+        tree, keeps_c_nonnegative = self._simplified(c_is_nonnegative=True)
+        if not keeps_c_nonnegative:
+            tree, _ = self._simplified(c_is_nonnegative=False)
+        return tree
+
+    def _simplified(self, c_is_nonnegative: bool) -> tuple["Tree", bool]:
+        """Gives the tree without idle relus, and whether its new c cannot be negative."""
+        nodes = []
+        inject = self.inject
+        combined: list[bool] = []  # By node: whether it is ≥ 0 before its activation,
+        passed_up: list[bool] = []  # and as its parent gets it.
+        for node, op in enumerate(self.nodes):
+            children = self.children(node)
+            combined.append(bool(children) and all(passed_up[child] for child in children))
+            op, is_nonnegative = op.simplified(combined[node])
+            nodes.append(op)
+            if node == self.inject_node:
+                inject, is_nonnegative = inject.simplified(is_nonnegative and c_is_nonnegative)
+            passed_up.append(is_nonnegative)
+        tree = dataclasses.replace(self, nodes=tuple(nodes), inject=inject)
+        return tree, combined[self.cell_node]
 
     def evaluate(
         self,
@@ -115,8 +148,11 @@ class Tree:
         def value_of(node: int) -> Value:
             op = self.nodes[node]
             left, right = map(value_of, self.children(node)) if self.children(node) else leaf(node)
-            value = combined[node] = combine(op.combiner, left, right)
-            value = activate(op.activation, mark_c(value) if node == self.cell_node else value)
+            value = combine(op.combiner, left, right)
+            combined[node] = value
+            if node == self.cell_node:
+                value = mark_c(value)
+            value = activate(op.activation, value)
             if node != self.inject_node:
                 return value
             return activate(self.inject.activation, combine(self.inject.combiner, value, old_c))

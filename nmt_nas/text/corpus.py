@@ -10,7 +10,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.text.config import MAX_TOKENS, BatchConfig
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.text.order import Order
-from nmt_nas.text.vocabulary import Vocabulary
+from nmt_nas.text.vocabulary import UNKNOWN_ID, Vocabulary
 
 
 def check_length(tokens: int, where: str, cutting_flag: str) -> None:
@@ -24,17 +24,43 @@ def check_length(tokens: int, where: str, cutting_flag: str) -> None:
 class Sentences:
     """Id sequences in one flat array: four bytes a token."""
 
-    def __init__(self, ids: Sequence[int], lengths: Sequence[int]) -> None:
+    def __init__(self, ids: Sequence[int], lengths: Sequence[int], cut_count: int = 0) -> None:
         self._ids = np.asarray(ids, np.int32)
         self.lengths = np.asarray(lengths, np.int32)
+        self.cut_count = cut_count  # Of the sentences that lost their end to a length limit.
         self._starts = np.cumsum(self.lengths, dtype=np.int64) - self.lengths
 
+    @property
+    def unknown_share(self) -> float:
+        return np.count_nonzero(self._ids == UNKNOWN_ID) / max(1, len(self._ids))
+
     def padded(self, rows: np.ndarray, padding: int, extra: int = 0) -> np.ndarray:
-        """[rows, longest + extra]."""
+        """Gives those sentences as [rows, longest + extra]."""
         lengths = self.lengths[rows, None]
         columns = np.arange(lengths.max() + extra)
         ids = self._ids.take(self._starts[rows, None] + columns, mode="clip")
         return np.where(columns < lengths, ids, np.int32(padding))
+
+
+class _SideBuilder:
+    def __init__(self, vocabulary: Vocabulary, limit: int) -> None:
+        self._vocabulary = vocabulary
+        self._limit = limit
+        self._ids = array.array("i")
+        self._lengths = array.array("i")
+        self._cut_count = 0
+
+    def add(self, tokens: list[str], pair_number: int) -> None:
+        if 0 < self._limit < len(tokens):
+            tokens = tokens[: self._limit]
+            self._cut_count += 1
+        if len(tokens) > MAX_TOKENS:
+            check_length(len(tokens), f"Pair {pair_number}", "--src_max_len and --tgt_max_len")
+        self._ids.extend(self._vocabulary.encode(tokens))
+        self._lengths.append(len(tokens))
+
+    def sentences(self) -> Sentences:
+        return Sentences(self._ids, self._lengths, self._cut_count)
 
 
 class Corpus:
@@ -47,16 +73,13 @@ class Corpus:
         limits: tuple[int, int] = (0, 0),
     ) -> None:
         self.source_vocabulary, self.target_vocabulary = vocabularies
-        ids, lengths = ([array.array("i"), array.array("i")] for _ in range(2))
+        sides = list(map(_SideBuilder, vocabularies, limits))
         for number, pair in enumerate(pairs, start=1):
-            sides = [split_tokens(line) for line in pair]
-            for side, tokens in enumerate(sides if all(sides) else ()):
-                encoded = vocabularies[side].encode(tokens[: limits[side] or None])
-                if len(encoded) > MAX_TOKENS:
-                    check_length(len(encoded), f"Pair {number}", "--src_max_len and --tgt_max_len")
-                ids[side].extend(encoded)
-                lengths[side].append(len(encoded))
-        self.source, self.target = map(Sentences, ids, lengths)
+            sentences = [split_tokens(line) for line in pair]
+            if all(sentences):
+                for side, tokens in zip(sides, sentences, strict=True):
+                    side.add(tokens, number)
+        self.source, self.target = (side.sentences() for side in sides)
 
     def __len__(self) -> int:
         return len(self.source.lengths)
@@ -84,7 +107,8 @@ class BatchOrder(Order):
         super().__init__(seed)
 
     def plan(self, random: np.random.Generator) -> list[np.ndarray]:
-        size, shuffled = self._batch_size, random.permutation(len(self._buckets))
+        size = self._batch_size
+        shuffled = random.permutation(len(self._buckets))
         buckets = self._buckets[shuffled]
         batches = []  # Of positions in `shuffled`.
         for bucket in np.unique(buckets):

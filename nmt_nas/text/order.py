@@ -7,7 +7,8 @@ import numpy as np
 
 class Order(abc.ABC):
     def __init__(self, seed: int) -> None:
-        self._seed, self._epoch = seed, 0
+        self._seed = seed
+        self._epoch = 0
         self._batches = self.plan(np.random.default_rng([seed, 0]))
         self.steps_per_epoch = len(self._batches)
 
@@ -18,10 +19,8 @@ class Order(abc.ABC):
     def rows(self, step: int) -> np.ndarray:
         epoch, index = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch:
-            self._epoch, self._batches = (
-                epoch,
-                self.plan(np.random.default_rng([self._seed, epoch])),
-            )
+            self._epoch = epoch
+            self._batches = self.plan(np.random.default_rng([self._seed, epoch]))
         return self._batches[index]
 
 
@@ -43,8 +42,10 @@ class SortedOrder(Order):
         ascending = np.sort(lengths)
         self._cuts: list[int] = []
         end = len(lengths)
-        while (end := end - (examples or max(1, tokens // ascending[end - 1]))) > 0:
-            self._cuts.append(end)
+        while end > 0:  # From the longest down, since a batch's longest example sets its size.
+            end -= examples or max(1, tokens // ascending[end - 1])
+            if end > 0:
+                self._cuts.append(end)
         super().__init__(seed)
 
     def plan(self, random: np.random.Generator) -> list[np.ndarray]:

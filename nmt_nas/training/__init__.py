@@ -1,1 +1,1 @@
-"""The one training loop. Nothing here imports a model."""
+"""One way to train any model: `fit`, the recipe, checkpoints and devices. Imports no model."""

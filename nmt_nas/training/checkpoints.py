@@ -12,16 +12,17 @@ import numpy as np
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import check_version, write_lines
+from nmt_nas.files import write_lines
+from nmt_nas.formats import VERSION_KEY, Format
 from nmt_nas.training.config import BEST_FOLDER, TrainingConfig
 
 _log = logging.getLogger(__name__)
 Tensors = Mapping[str, np.ndarray]
 
 STEM = "translate.ckpt"
-FORMAT_VERSION = 1
+FORMAT = Format()  # Its migrations take the tensors. The tutorial's checkpoints count as version 1.
 AVERAGE_SUFFIX = "/ExponentialMovingAverage"
-_VERSION_NAME = "format_version"  # The tutorial's checkpoints lack it.
+_PAUSE = "is_pause"  # Marks a checkpoint that an unbroken run would not have written.
 
 
 class DamagedError(InputError):
@@ -29,18 +30,21 @@ class DamagedError(InputError):
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
-    """Prefixes, oldest first. The index is written last, so each of these was finished."""
+    """Gives their prefixes, oldest first. The index is written last, so each of these was finished."""
     names = (path.name for path in folder.glob("*.index"))
     matches = (re.fullmatch(rf"{re.escape(STEM)}-(\d+)\.index", name) for name in names)
     return [folder / f"{STEM}-{step}" for step in sorted(int(m[1]) for m in matches if m)]
 
 
 def for_decoding(folder: Path, config: TrainingConfig, count: int = 1) -> list[Path]:
-    """Up to `count` of the newest whole ones or, after early stopping, the best one."""
-    best = list_checkpoints(folder / BEST_FOLDER)[-1:] if config.early_stopping_patience else []
-    if prefixes := best or list_checkpoints(folder):
-        return [prefix for prefix, _ in newest_whole(prefixes, count)][::-1]
-    raise InputError(f"{folder} has no checkpoint yet.")
+    """Gives up to `count` of the newest whole ones or, after early stopping, the best one."""
+    prefixes = list_checkpoints(folder)
+    if config.early_stopping_patience:
+        prefixes = list_checkpoints(folder / BEST_FOLDER)[-1:] or prefixes
+    if not prefixes:
+        raise InputError(f"{folder} has no checkpoint yet.")
+    newest_first = [prefix for prefix, _ in newest_whole(prefixes, count)]
+    return newest_first[::-1]
 
 
 def newest_whole(
@@ -48,6 +52,7 @@ def newest_whole(
 ) -> Iterator[tuple[Path, Tensors]]:
     """Reads `count` of them, newest first, and passes over damaged ones if any is whole."""
     damaged: list[DamagedError] = []
+    found = 0
     for prefix in reversed(prefixes):
         try:
             tensors = (reader or read)(prefix)
@@ -56,17 +61,18 @@ def newest_whole(
             continue
         if damaged:
             _log.warning("%s Using %s.", damaged[0], prefix.name)
+            damaged.clear()
         yield prefix, tensors
-        damaged, prefixes, count = [], (), count - 1
-        if not count:
+        found += 1
+        if found == count:
             return
-    if prefixes:
+    if damaged and not found:
         raise damaged[0]
 
 
 def write(prefix: Path, tensors: Tensors) -> None:
-    """Also names it in the folder's `checkpoint` file, where TensorFlow's tools look."""
-    tensors = {**tensors, _VERSION_NAME: np.array(FORMAT_VERSION)}
+    """Writes one, and names it in the folder's `checkpoint` file, where TensorFlow's tools look."""
+    tensors = {**tensors, VERSION_KEY: np.array(FORMAT.version)}
     prefix.parent.mkdir(exist_ok=True)
     for leftover in prefix.parent.glob(f"{STEM}*.tempstate*"):  # From a write that was cut off.
         leftover.unlink()
@@ -79,25 +85,38 @@ def write(prefix: Path, tensors: Tensors) -> None:
     write_lines(prefix.parent / "checkpoint", [f'model_checkpoint_path: "{prefix.name}"'])
 
 
-def save(folder: Path, step: int, tensors: Tensors, keep: int) -> None:
-    """Keeps the newest `keep`. Those that the tutorial wrote are never deleted."""
-    write(folder / f"{STEM}-{step}", tensors)
+def save(folder: Path, step: int, tensors: Tensors, keep: int, is_pause: bool = False) -> None:
+    """Writes one, and keeps the newest `keep`. Those that the tutorial wrote are never deleted.
+
+    A pause's checkpoint displaces no other, and goes when the next is written. So a run that has
+    paused ends with the checkpoints of an unbroken one, and with the same mean of them.
+    """
+    prefix = folder / f"{STEM}-{step}"
+    write(prefix, {**tensors, _PAUSE: np.array(True)} if is_pause else tensors)
     found = list_checkpoints(folder)
     # Any after this step were damaged, and the run went back past them.
-    for prefix in found[: found.index(folder / f"{STEM}-{step}") + 1][:-keep]:
-        is_ours = False
-        with contextlib.suppress(DamagedError), _reader(prefix) as reader:
-            is_ours = reader.has_tensor(_VERSION_NAME)
-        if is_ours:
-            for path in sorted(folder.glob(f"{prefix.name}.*"), reverse=True):  # The index first.
+    earlier = found[: found.index(prefix)]
+    room = keep if is_pause else keep - 1
+    for old in reversed(earlier):
+        marks = _marks_of(old)
+        if room and _PAUSE not in marks:
+            room -= 1
+        elif VERSION_KEY in marks:
+            for path in sorted(folder.glob(f"{old.name}.*"), reverse=True):  # The index first.
                 path.unlink()
+
+
+def _marks_of(prefix: Path) -> set[str]:
+    with contextlib.suppress(DamagedError), _reader(prefix) as reader:
+        return {name for name in (VERSION_KEY, _PAUSE) if reader.has_tensor(name)}
+    return set()
 
 
 def read(prefix: Path) -> dict[str, np.ndarray]:
     with _reader(prefix) as reader:
         tensors = {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
-    check_version(prefix, int(tensors.pop(_VERSION_NAME, 0)), FORMAT_VERSION)
-    return tensors
+    version = int(tensors.pop(VERSION_KEY, 1))
+    return FORMAT.upgrade(tensors, version, prefix)
 
 
 @contextlib.contextmanager
@@ -127,13 +146,13 @@ def assign(variables: Mapping[str, tf.Variable], tensors: Tensors, prefix: Path)
 
 
 def with_averages(tensors: Tensors) -> dict[str, np.ndarray]:
-    """With each weight's moving average in its place, where there is one."""
+    """Puts each weight's moving average in its place, where there is one."""
     averaged = (name for name in tensors if name.endswith(AVERAGE_SUFFIX))
     return {**tensors, **{name.removesuffix(AVERAGE_SUFFIX): tensors[name] for name in averaged}}
 
 
 def mean(checkpoints: Iterable[Tensors], names: Collection[str]) -> dict[str, np.ndarray]:
-    """Of the tensors with these names. Only one checkpoint is in memory at a time."""
+    """Averages the tensors with these names. Only one checkpoint is in memory at a time."""
     totals: dict[str, Any] = {}
     count = 0
     for tensors in checkpoints:

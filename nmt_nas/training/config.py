@@ -1,26 +1,64 @@
-"""Training settings and learning-rate schedules. Imports no TensorFlow."""
+"""The recipe by which every model trains, and the devices. Imports no TensorFlow."""
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 from nmt_nas.runtime import has_bfloat16
 from nmt_nas.settings import Config, setting
 
 BEST_FOLDER = "best"  # Inside a model folder: the best checkpoint of a run that may stop early.
-# Where decay starts, as a fraction of the run, and how many periods follow.
-_DECAYS = {"luong234": (2, 3, 4), "luong5": (1, 2, 5), "luong10": (1, 2, 10)}
+
+
+class _Halving(NamedTuple):
+    """From `numerator / denominator` of the run on, the rate halves `times` times."""
+
+    numerator: int
+    denominator: int
+    times: int
+
+
+_HALVINGS = {
+    "luong234": _Halving(2, 3, times=4),
+    "luong5": _Halving(1, 2, times=5),
+    "luong10": _Halving(1, 2, times=10),
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainingConfig(Config):
     """Training"""
 
+    # The defaults are the tutorial's. Other models subclass this only to change some of them.
     num_train_steps: int = setting(12000, "Updates to make.", at_least=1)
     optimizer: str = setting("sgd", "Optimiser.", choices=("sgd", "adam"))
     learning_rate: float = setting(1.0, "Peak learning rate. Adam needs far less than 1.", above=0)
-    warmup_steps: int = setting(0, "Steps to rise from a hundredth of the rate.", at_least=0)
-    decay_scheme: str = setting("", "When to halve the rate.", choices=("", *_DECAYS))
+    warmup_steps: int = setting(0, "Steps over which the rate rises to its peak.", at_least=0)
+    warmup_share: float = setting(
+        0.0, "The same as a share of --num_train_steps; the longer applies.", at_least=0, below=1
+    )
+    warmup_scheme: str = setting(
+        "t2t",
+        "t2t rises exponentially from a hundredth of the peak, and linear evenly from 0.",
+        choices=("t2t", "linear"),
+    )
+    decay_scheme: str = setting(
+        "",
+        "How the rate falls. The luong schemes halve it, late in the run.",
+        choices=("", *_HALVINGS, "inverse_sqrt", "linear"),
+    )
+    adam_beta1: float = setting(0.9, "Decay of Adam's first moment.", at_least=0, below=1)
+    adam_beta2: float = setting(0.999, "Decay of Adam's second moment.", at_least=0, below=1)
+    adam_epsilon: float = setting(1e-8, "Added to Adam's divisor.", above=0)
+    l2_weight: float = setting(0.0, "Adds this times half the squared weights.", at_least=0)
+    weight_decay: float = setting(0.0, "Shrinks weights by this times the rate.", at_least=0)
+    average_decay: float = setting(
+        0.0, "Predict with a moving average of the weights; 0 keeps none.", at_least=0, below=1
+    )
     max_gradient_norm: float = setting(5.0, "Gradients are clipped to this norm.", above=0)
+    accumulation_steps: int = setting(
+        1, "Compute each batch in this many parts, to save memory.", at_least=1
+    )
     precision: str = setting(
         "float32",
         "Of large products in training. auto is bfloat16 if the hardware has it, else float32.",
@@ -38,66 +76,51 @@ class TrainingConfig(Config):
     early_stopping_metric: str = setting(
         "perplexity",
         "The dev score that early stopping watches.",
-        choices=("perplexity", "bleu", "rouge", "accuracy", "word_accuracy"),
+        choices=(
+            "perplexity",
+            "bleu",
+            "sacrebleu",
+            "chrf",
+            "bits_per_character",
+            "rouge",
+            "accuracy",
+            "word_accuracy",
+        ),
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.precision == "auto":  # Decided here, so that what is saved is the choice.
-            object.__setattr__(self, "precision", "bfloat16" if has_bfloat16() else "float32")
+            self.normalize("precision", "bfloat16" if has_bfloat16() else "float32")
 
     def rate_at(self, step: int) -> float:
-        """The learning rate after `step` updates."""
-        rate = self.learning_rate
-        if step < self.warmup_steps:
-            rate *= 0.01 ** ((self.warmup_steps - step) / self.warmup_steps)
-        if self.decay_scheme:
-            numerator, denominator, periods = _DECAYS[self.decay_scheme]
-            start = self.num_train_steps * numerator // denominator
-            period = max(1, (self.num_train_steps - start) // periods)
-            rate *= 0.5 ** (max(0, step - start) // period)
-        return rate
+        """Gives the learning rate after `step` updates."""
+        return self.learning_rate * self._warmup_factor(step) * self._decay_factor(step)
 
+    @property
+    def _warmup_length(self) -> int:
+        return max(self.warmup_steps, round(self.warmup_share * self.num_train_steps))
 
-@dataclasses.dataclass(frozen=True)
-class RecipeConfig(TrainingConfig):
-    """Training"""
+    def _warmup_factor(self, step: int) -> float:
+        length = self._warmup_length
+        if step >= length:
+            return 1.0
+        if self.warmup_scheme == "linear":
+            return (step + 1) / length
+        return float(0.01 ** ((length - step) / length))
 
-    # The tutorial's model trains with this class's defaults, and its binaries lack these flags.
-    warmup_steps: int = setting(0, "Steps over which the rate rises evenly from 0.", at_least=0)
-    warmup_share: float = setting(
-        0.0, "The same as a share of --num_train_steps; the longer applies.", at_least=0, below=1
-    )
-    decay_scheme: str = setting(
-        "", "How the rate falls after warm-up.", choices=("", "inverse_sqrt", "linear")
-    )
-    adam_beta1: float = setting(0.9, "Decay of Adam's first moment.", at_least=0, below=1)
-    adam_beta2: float = setting(0.999, "Decay of Adam's second moment.", at_least=0, below=1)
-    adam_epsilon: float = setting(1e-8, "Added to Adam's divisor.", above=0)
-    l2_weight: float = setting(0.0, "Adds this times half the squared weights.", at_least=0)
-    weight_decay: float = setting(0.0, "Shrinks weights by this times the rate.", at_least=0)
-    average_decay: float = setting(
-        0.0, "Predict with a moving average of the weights; 0 keeps none.", at_least=0, below=1
-    )
-    accumulation_steps: int = setting(
-        1, "Compute each batch in this many parts, to save memory.", at_least=1
-    )
-
-    @staticmethod
-    def extending(config: TrainingConfig) -> "RecipeConfig":
-        """`config`, with defaults for what it lacks. Take rates from `config` itself."""
-        if isinstance(config, RecipeConfig):
-            return config
-        return RecipeConfig.from_values({**config.values(), "decay_scheme": ""})
-
-    def rate_at(self, step: int) -> float:
-        warmup = max(1, self.warmup_steps, round(self.warmup_share * self.num_train_steps))
-        share = min(1, (step + 1) / warmup)
-        if step >= warmup and self.decay_scheme == "inverse_sqrt":
-            share = math.sqrt(warmup / (step + 1))
-        elif step >= warmup and self.decay_scheme == "linear":
-            share = max(0, self.num_train_steps - step) / max(1, self.num_train_steps - warmup)
-        return self.learning_rate * share
+    def _decay_factor(self, step: int) -> float:
+        steps = self.num_train_steps
+        if halving := _HALVINGS.get(self.decay_scheme):
+            start = steps * halving.numerator // halving.denominator
+            period = max(1, (steps - start) // halving.times)
+            return float(0.5 ** (max(0, step - start) // period))
+        start = max(1, self._warmup_length)
+        if step >= start and self.decay_scheme == "inverse_sqrt":
+            return math.sqrt(start / (step + 1))
+        if step >= start and self.decay_scheme == "linear":
+            return max(0, steps - step) / max(1, steps - start)
+        return 1.0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -26,11 +26,13 @@ Result = TypeVar("Result")
 class Devices:
     """A `tf.distribute` strategy, and this process's place in it. By default, one device.
 
-    A device computes `lanes` parts of a training batch, or batches to decode, at the same time.
+    A *lane* is one core's share of the work: a device computes `lanes` parts of a training batch,
+    or that many batches to decode, at the same time.
     """
 
     def __init__(self, strategy: tf.distribute.Strategy | None = None, lanes: int = 1) -> None:
-        self.strategy, self.lanes = strategy or tf.distribute.get_strategy(), lanes
+        self.strategy = strategy or tf.distribute.get_strategy()
+        self.lanes = lanes
         self.spans_machines = isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self.is_chief = not self.spans_machines or bool(self.strategy.extended.should_checkpoint)
         self._sum = tf.function(

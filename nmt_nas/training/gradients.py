@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import tensorflow as tf
 
 from nmt_nas.kernels.products import products_in
-from nmt_nas.training.config import RecipeConfig
+from nmt_nas.training.config import TrainingConfig
 
 
 class Loss(NamedTuple):
@@ -30,7 +30,7 @@ class Sums(NamedTuple):
 
 
 class Gradients:
-    def __init__(self, model: Trainable, config: RecipeConfig, lanes: int) -> None:
+    def __init__(self, model: Trainable, config: TrainingConfig, lanes: int) -> None:
         self._model, self._config, self._lanes = model, config, lanes
         self._weights = list(model.named_weights().values())
         self.is_sparse: list[bool] = []  # Known once a step has been traced.

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from nmt_nas.training.checkpoints import AVERAGE_SUFFIX
-from nmt_nas.training.config import RecipeConfig
+from nmt_nas.training.config import TrainingConfig
 
 ADAM_STEPS = "adam_steps"
 _ADAM_SLOTS = {"Adam": "m", "Adam_1": "v"}  # As the tutorial's checkpoints name them.
@@ -15,8 +15,9 @@ _ADAM_SLOTS = {"Adam": "m", "Adam_1": "v"}  # As the tutorial's checkpoints name
 class Optimizer:
     """Make it under the strategy's scope."""
 
-    def __init__(self, weights: Mapping[str, tf.Variable], config: RecipeConfig) -> None:
-        self._weights, self._config = weights, config
+    def __init__(self, weights: Mapping[str, tf.Variable], config: TrainingConfig) -> None:
+        self._weights = weights
+        self._config = config
         self.rate = tf.Variable(0.0, trainable=False)
         self.moments: dict[str, tf.Variable] = {}
         # The legacy optimisers are the tutorial's formulas, each as one fused op.
@@ -38,7 +39,8 @@ class Optimizer:
 
     def apply(self, grads: Sequence[Any], scale: tf.Tensor) -> None:
         """Steps along `grads` times `scale`. Runs on every replica."""
-        config, pairs = self._config, []
+        config = self._config
+        pairs = []
         for grad, weight in zip(grads, self._weights.values(), strict=True):
             # SGD can touch only the rows that were looked up. Adam moves every row.
             if isinstance(grad, tf.IndexedSlices):
@@ -52,8 +54,9 @@ class Optimizer:
         self._keras.apply_gradients(pairs, experimental_aggregate_gradients=False)
 
     def finish(self, step: tf.Tensor) -> None:
-        """What follows update number `step`, from 0. Runs once for all replicas."""
-        config, steps = self._config, tf.cast(step, tf.float32)
+        """Decays and averages the weights after update `step`, counted from 0. Runs only once."""
+        config = self._config
+        steps = tf.cast(step, tf.float32)
         # Without this warm-up, the initial weights would dominate for thousands of steps.
         decay = tf.minimum(config.average_decay, (1 + steps) / (10 + steps))
         for name, weight in self._weights.items():

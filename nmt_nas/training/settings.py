@@ -1,12 +1,13 @@
 """All the settings of a training run, whatever its model. Imports no TensorFlow."""
 
 import dataclasses
+import difflib
 import logging
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, Values, describe_changes
+from nmt_nas.settings import Config, Values, as_flag, defaults_of, describe_changes, merge
 from nmt_nas.training.config import TrainingConfig
 
 _log = logging.getLogger(__name__)
@@ -14,24 +15,33 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class RunSettings:
+    """Each kind of model has a subclass, which names the types of the four groups."""
+
     model: Any  # Its `structure()` gives the settings that trained weights depend on.
     batches: Any
     training: TrainingConfig
     decoding: Any
 
-    GROUPS: ClassVar[Sequence[type[Config]]]  # The types of those four.
+    GROUPS: ClassVar[Sequence[type[Config]]]  # The types of those four, in that order.
     BINARY: ClassVar[str]  # The one that trains this model.
+    # The settings that say what the model is made of, and not how large it is or how it trains.
+    # Those that a user fixes for a study are kept when its winner is trained at full size.
+    ARCHITECTURE: ClassVar[Sequence[str]] = ()
+    # Those that all children of a study must share, or their scores would not compare.
+    NOT_SEARCHABLE: ClassVar[Sequence[str]] = ("random_seed",)
 
     @classmethod
     def decoding_group(cls) -> type[Config]:
         return cls.GROUPS[-1]
 
     @classmethod
+    def names(cls) -> list[str]:
+        return [name for group in cls.GROUPS for name in group.names()]
+
+    @classmethod
     def from_values(cls, *layers: Values) -> Self:
-        """Later layers override earlier ones."""
-        values: dict[str, Any] = {}
-        for layer in layers:
-            values |= {**cls.displaced_by(layer), **layer}
+        """Resolves layers of settings, of which later ones override earlier ones."""
+        values = merge({**cls.displaced_by(layer), **layer} for layer in layers)
         groups: list[Any] = [group.from_values(values) for group in cls.GROUPS]
         return cls(*groups)
 
@@ -40,9 +50,30 @@ class RunSettings:
         """Resets the settings of earlier layers that would hide one of this layer's."""
         return {}
 
+    @classmethod
+    def check_searchable(cls, names: Sequence[str]) -> None:
+        """Raises an `InputError` unless a candidate may set each of these."""
+        for name in names:
+            if name in cls.NOT_SEARCHABLE:
+                raise InputError(f"A candidate cannot set {name}: all must share it.")
+            if name not in cls.names():
+                close = difflib.get_close_matches(name, cls.names(), n=1, cutoff=0.75)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                raise InputError(f"The model of {cls.BINARY} has no setting {name!r}.{hint}")
+
     def values(self) -> dict[str, Any]:
         groups = (self.model, self.batches, self.training, self.decoding)
-        return {name: value for group in groups for name, value in group.values().items()}
+        return merge(group.values() for group in groups)
+
+    def as_flags(self) -> list[str]:
+        """Gives the settings that are not at their defaults."""
+        defaults = defaults_of(self.GROUPS)
+        values = self.values().items()
+        return [as_flag(name, value) for name, value in values if value != defaults[name]]
+
+    def stock_for(self, name: str) -> dict[str, Any]:
+        """Gives what this model has where a candidate would set `name`."""
+        return {name: self.values()[name]}
 
     def with_decoding(self, decoding: Values) -> Self:
         if unknown := set(decoding) - set(self.decoding.names()):
@@ -53,11 +84,14 @@ class RunSettings:
 
     def check_replaces(self, saved: "RunSettings", where: object, keeps_optimizer: bool) -> None:
         """Refuses changes that the weights in `where` do not fit, and reports the others."""
-        old, new = saved.model.structure(), self.model.structure()
+        old = saved.model.structure()
+        new = self.model.structure()
         if keeps_optimizer:
-            old["optimizer"], new["optimizer"] = saved.training.optimizer, self.training.optimizer
+            old["optimizer"] = saved.training.optimizer
+            new["optimizer"] = self.training.optimizer
         if refused := describe_changes(old, new):
             raise InputError(f"The weights in {where} do not fit {', '.join(refused.values())}.")
         for name, change in describe_changes(saved.values(), self.values()).items():
+            # The tutorial's folders spell the depth by side, so --num_layers may only seem new.
             if name not in old and name != "num_layers":
                 _log.info("Using %s.", change)

@@ -17,7 +17,7 @@ import tensorflow as tf
 from nmt_nas.errors import DivergedError
 from nmt_nas.layers.base import count_parameters
 from nmt_nas.training import checkpoints
-from nmt_nas.training.config import RecipeConfig, TrainingConfig
+from nmt_nas.training.config import TrainingConfig
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.gradients import Gradients, Trainable
 from nmt_nas.training.optimizer import ADAM_STEPS, Optimizer
@@ -27,7 +27,9 @@ _log = logging.getLogger(__name__)
 STEP_NAME = "Variable"  # As in the tutorial's checkpoints.
 _LOSS_SCALE = "loss_scale"
 # Losses are summed, not averaged, so float16 needs far less than the usual 2¹⁵ to begin with.
-_FIRST_LOSS_SCALE, _STEPS_TO_DOUBLE = 2.0**8, 2000
+_FIRST_LOSS_SCALE = 2.0**8
+_LEAST_LOSS_SCALE = 2.0**-8
+_STEPS_TO_DOUBLE = 2000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,19 +60,20 @@ class Trainer:
         batch_spec: Any,
         devices: Devices | None = None,
     ) -> None:
-        self.config, self.devices = config, devices or Devices()
-        recipe = RecipeConfig.extending(config)
+        self.config = config
+        self.devices = devices or Devices()
         self._weights = model.named_weights()
         self.parameters = count_parameters(self._weights)
         self._durations: collections.deque[float] = collections.deque(maxlen=1000)
-        self._gradients = Gradients(model, recipe, self.devices.lanes)
+        self._gradients = Gradients(model, config, self.devices.lanes)
+        self._has_other_weights = False  # Inside `using`.
         self._scales_loss = config.precision == "float16"
         with self.devices.strategy.scope():
             self._step = tf.Variable(0, trainable=False)
             self._loss_scale = tf.Variable(
                 _FIRST_LOSS_SCALE if self._scales_loss else 1.0, trainable=False
             )
-            self._optimizer = Optimizer(self._weights, recipe)
+            self._optimizer = Optimizer(self._weights, config)
         signature = [batch_spec, tf.TensorSpec([], tf.float32)]
         self.update = tf.function(self._update, input_signature=signature, autograph=False)
         # float16 may have to try a batch again, so it needs the two halves of `update` apart.
@@ -103,7 +106,8 @@ class Trainer:
         return state | ({_LOSS_SCALE: self._loss_scale} if self._scales_loss else {})
 
     def restore(self, tensors: checkpoints.Tensors, prefix: Path) -> None:
-        state, moments = self.named_state(), self._optimizer.moments
+        state = self.named_state()
+        moments = self._optimizer.moments
         if moments and not moments.keys() & tensors.keys():
             _log.warning("%s has no Adam moments, so they start at zero.", prefix)
             state = {name: state[name] for name in state.keys() - moments.keys()}
@@ -118,9 +122,11 @@ class Trainer:
         """Inside, the model has these weights, read from `prefix`."""
         live = self.weights()
         checkpoints.assign(self._weights, tensors, prefix)
+        self._has_other_weights = True
         try:
             yield
         finally:
+            self._has_other_weights = False
             checkpoints.assign(self._weights, live, prefix)
 
     def restart_averages(self) -> None:
@@ -128,29 +134,42 @@ class Trainer:
             average.assign(self._weights[name.removesuffix(checkpoints.AVERAGE_SUFFIX)])
 
     def averaged(self) -> contextlib.AbstractContextManager[None]:
-        """Inside, the model has the moving average of its weights, if the run keeps one."""
-        if not self._optimizer.averages:
+        """Inside, the model has the moving average of its weights, if the run keeps one.
+
+        Within `using`, it changes nothing.
+        """
+        if not self._optimizer.averages or self._has_other_weights:
             return contextlib.nullcontext()
         averages = checkpoints.values_of(self._optimizer.averages)
         return self.using(checkpoints.with_averages(averages), Path())
 
-    def run(self, batches_from: Callable[[int], Iterable[Any]]) -> Iterator[StepReport]:
-        """Trains to `num_train_steps`. `batches_from(n)` gives the batches after n updates."""
-        steps = range(self.step, self.config.num_train_steps)
+    def run(
+        self, batches_from: Callable[[int], Iterable[Any]], until_step: int = 0
+    ) -> Iterator[StepReport]:
+        """Makes the steps up to `until_step`, or to the last. Use it through `fit`."""
+        steps = range(self.step, until_step or self.config.num_train_steps)
         update = self._update_scaled if self._scales_loss else self.update
         started = time.perf_counter()
         for step, batch in zip(steps, batches_from(steps.start), strict=False):
-            rate, sequences = self.config.rate_at(step), len(batch[0])
-            total, *counts, norm = update(batch, rate).numpy().tolist()
-            divisor, predictions, words = map(round, counts)
+            rate = self.config.rate_at(step)
+            total, divisor, predictions, words, norm = update(batch, rate).numpy().tolist()
+            loss = total / round(divisor)
             if not (math.isfinite(total) and math.isfinite(norm)):
-                symptom = f"the loss is {total / divisor:g} and the gradient's norm {norm:g}"
+                symptom = f"the loss is {loss:g} and the gradient's norm {norm:g}"
                 raise DivergedError(step + 1, symptom)
             seconds = time.perf_counter() - started
             self._durations.append(seconds)
             still_working()
             yield StepReport(
-                step + 1, rate, total / divisor, norm, total, sequences, predictions, words, seconds
+                step=step + 1,
+                learning_rate=rate,
+                loss=loss,
+                grad_norm=norm,
+                total_loss=total,
+                sequences=len(batch[0]),
+                predictions=round(predictions),
+                words=round(words),
+                seconds=seconds,
             )
             started = time.perf_counter()
 
@@ -164,7 +183,7 @@ class Trainer:
         """Halves the loss scale until the gradients fit, so that no batch is ever skipped."""
         scale = self._loss_scale
         figures, grads = self._try(batch)
-        while np.isfinite(figures[0]) and not np.isfinite(figures[-1]) and scale.numpy() > 2**-8:
+        while _only_gradients_overflow(figures) and scale.numpy() > _LEAST_LOSS_SCALE:
             scale.assign(scale / 2)
             figures, grads = self._try(batch)
         self._commit(figures, grads, tf.constant(rate))
@@ -178,7 +197,9 @@ class Trainer:
             scalars, grads = self._gradients(batch, tf.convert_to_tensor(self._step), scale)
             pairs = zip(grads, self._gradients.is_sparse, strict=True)
             dense = [grad for grad, is_sparse in pairs if not is_sparse]
-            norm = tf.linalg.global_norm([tf.sqrt(scalars[4]), *dense]) / (scalars[1] * scale)
+            divisor = scalars[1]
+            sparse_norm = tf.sqrt(scalars[4])
+            norm = tf.linalg.global_norm([sparse_norm, *dense]) / (divisor * scale)
             return tf.concat([scalars[:4], [norm]], 0), grads
 
         figures, grads = self.devices.strategy.run(on_replica, (batch,))
@@ -186,8 +207,16 @@ class Trainer:
 
     def _apply(self, figures: tf.Tensor, grads: Any, rate: tf.Tensor) -> None:
         limit = self.config.max_gradient_norm
-        scale = limit / tf.maximum(figures[4], limit) / (figures[1] * self._loss_scale)
+        divisor = figures[1]
+        norm = figures[4]
+        scale = limit / tf.maximum(norm, limit) / (divisor * self._loss_scale)
         self._optimizer.rate.assign(rate)
         self.devices.strategy.run(self._optimizer.apply, (grads, scale))
         self._optimizer.finish(self._step)
         self._step.assign_add(1)
+
+
+def _only_gradients_overflow(figures: tf.Tensor) -> bool:
+    total_loss = figures[0]
+    norm = figures[-1]
+    return bool(np.isfinite(total_loss) and not np.isfinite(norm))

@@ -1,27 +1,15 @@
 """Greedy, sampled and beam decoding inside the graph. Finished sentences leave the batch."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from nmt_nas.kernels.scan import Nest, any_batch_size, tensors_of, with_tensors
-from nmt_nas.models.gnmt.config import DecodeConfig
+from nmt_nas.kernels.scan import any_batch_size, tensors_of, with_tensors
 from nmt_nas.translation.beam import Beam, extend_beam, extend_one, is_decided, of_slots
-
-
-class Stepper(NamedTuple):
-    """A model that has read a batch of sources."""
-
-    state: Nest  # [sentences, ...] each. Every hypothesis gets its own copy.
-    memory: Nest  # [sentences, ...] each, shared by a sentence's hypotheses.
-    # From (step, tokens [rows], state, memory): logits, alignments if any, and the new state.
-    advance: Callable[[tf.Tensor, tf.Tensor, Nest, Nest], tuple[tf.Tensor, Any, Nest]]
-
-
-class Decodable(Protocol):
-    def stepper(self, source: tf.Tensor, lengths: tf.Tensor) -> Stepper: ...
+from nmt_nas.translation.config import DecodeConfig
+from nmt_nas.translation.model import Predictor
+from nmt_nas.translation.repeats import block_repeats
 
 
 class Decoded(NamedTuple):
@@ -30,7 +18,7 @@ class Decoded(NamedTuple):
 
 
 def decode(
-    model: Decodable,
+    model: Predictor,
     config: DecodeConfig,
     markers: tuple[int, int],
     source: tf.Tensor,
@@ -53,57 +41,46 @@ def decode(
     """
     sos_id, eos_id = markers
     width = config.hypotheses
-    batch_size, most_steps = tf.size(lengths), tf.reduce_max(limits)
+    batch_size = tf.size(lengths)
+    most_steps = tf.reduce_max(limits)
     start = model.stepper(source, lengths)
-    covered_length = tf.reduce_max(lengths) if config.coverage_penalty_weight else 0
 
     def advance(step: tf.Tensor, live: _Live, result: Decoded) -> tuple[Any, ...]:
+        # The model sees one row for each hypothesis.
         memory = with_tensors(start.memory, live.memory)
         tokens, state = tf.nest.map_structure(_flat, (live.beam.token, live.state))
         logits, alignment, state = start.advance(step, tokens, state, memory)
+        if config.no_repeat_ngram_size:
+            history = _flat(live.ids)[:, :step]
+            logits = block_repeats(logits, history, config.no_repeat_ngram_size, eos_id)
         state = tf.nest.map_structure(lambda value: _by_sentence(value, width), state)
-        ids = live.ids
+        live = live._replace(state=state)
+
         if config.infer_mode == "beam_search":
-            beam = live.beam
-            if config.coverage_penalty_weight:
-                added = tf.where(beam.done[..., None], 0.0, _by_sentence(alignment, width))
-                beam = beam._replace(coverage=beam.coverage + added)
-            beam, parents = extend_beam(beam, _by_sentence(logits, width), config, eos_id)
-            state, ids = tf.nest.map_structure(lambda v: of_slots(v, parents), (state, ids))
+            live = _search(live, logits, alignment, config, eos_id)
         else:
-            choosing = logits
-            if config.infer_mode == "sample":
-                noise = _gumbel_noise(tf.gather(seeds, live.index), step, logits.shape[1])
-                choosing = logits / config.sampling_temperature + noise
-            beam = extend_one(live.beam, logits, tf.argmax(choosing, 1, tf.int32), eos_id)
-        ids = tf.where(tf.range(most_steps) == step, beam.token[..., None], ids)
-        live = live._replace(beam=beam, state=state, ids=ids)
+            token = _choose(logits, tf.gather(seeds, live.index), step, config)
+            live = live._replace(beam=extend_one(live.beam, logits, token, eos_id))
+        is_this_step = tf.range(most_steps) == step
+        live = live._replace(ids=tf.where(is_this_step, live.beam.token[..., None], live.ids))
+
         own_limits = tf.gather(limits, live.index)
-        ended = tf.reduce_all(beam.done, axis=1) | (own_limits <= step + 1)
+        ended = tf.reduce_all(live.beam.done, axis=1) | (own_limits <= step + 1)
         if width > 1:
-            ended |= is_decided(beam, own_limits, config) & best_only
+            ended |= is_decided(live.beam, own_limits, config) & best_only
         live, result = tf.cond(
             tf.reduce_any(ended), lambda: _retire(live, result, ended), lambda: (live, result)
         )
         return step + 1, live, result
 
-    # Only the first slot starts alive, or every slot would grow the same hypothesis.
-    unused = tf.broadcast_to(tf.range(width) > 0, [batch_size, width])
-    log_prob = tf.where(unused, -math.inf, 0.0)
-    beam = Beam(
-        token=tf.fill([batch_size, width], sos_id),
-        log_prob=log_prob,
-        score=log_prob,
-        length=tf.zeros([batch_size, width]),
-        done=unused,
-        coverage=tf.zeros([batch_size, width, covered_length]),
-    )
+    covered_length = tf.reduce_max(lengths) if config.coverage_penalty_weight else 0
+    beam = _first_beam(batch_size, width, covered_length, sos_id)
     ids = tf.fill([batch_size, width, most_steps], eos_id)
     copies = tf.repeat(tf.range(batch_size)[:, None], width, axis=1)
     copies = tf.ensure_shape(copies, [None, width])
     state = tf.nest.map_structure(lambda value: tf.gather(value, copies), start.state)
     live = _Live(tf.range(batch_size), beam, ids, state, tensors_of(start.memory))
-    variables = (tf.constant(0), live, Decoded(ids, log_prob))
+    variables = (tf.constant(0), live, Decoded(ids, beam.log_prob))
     steps, _, result = tf.while_loop(
         lambda step, live, result: tf.size(live.index) > 0,
         advance,
@@ -123,8 +100,47 @@ class _Live(NamedTuple):
     memory: list[tf.Tensor]  # One copy for a sentence's whole beam.
 
 
+def _first_beam(batch_size: tf.Tensor, width: int, covered_length: Any, sos_id: int) -> Beam:
+    # Only the first slot starts alive, or every slot would grow the same hypothesis.
+    unused = tf.broadcast_to(tf.range(width) > 0, [batch_size, width])
+    log_prob = tf.where(unused, -math.inf, 0.0)
+    return Beam(
+        token=tf.fill([batch_size, width], sos_id),
+        log_prob=log_prob,
+        score=log_prob,
+        length=tf.zeros([batch_size, width]),
+        done=unused,
+        coverage=tf.zeros([batch_size, width, covered_length]),
+    )
+
+
+def _search(
+    live: _Live, logits: tf.Tensor, alignment: Any, config: DecodeConfig, eos_id: int
+) -> _Live:
+    """Extends each beam, and gives every new hypothesis its parent's state and tokens."""
+    width = config.hypotheses
+    beam = live.beam
+    if config.coverage_penalty_weight:
+        added = tf.where(beam.done[..., None], 0.0, _by_sentence(alignment, width))
+        beam = beam._replace(coverage=beam.coverage + added)
+    beam, parents = extend_beam(beam, _by_sentence(logits, width), config, eos_id)
+    state = tf.nest.map_structure(lambda value: of_slots(value, parents), live.state)
+    return live._replace(beam=beam, state=state, ids=of_slots(live.ids, parents))
+
+
+def _choose(
+    logits: tf.Tensor, seeds: tf.Tensor, step: tf.Tensor, config: DecodeConfig
+) -> tf.Tensor:
+    """Gives each sentence's likeliest token, or draws one."""
+    if config.infer_mode == "sample":
+        logits = logits / config.sampling_temperature + _gumbel_noise(seeds, step, logits.shape[1])
+    return tf.argmax(logits, 1, tf.int32)
+
+
 def _retire(live: _Live, result: Decoded, ended: tf.Tensor) -> tuple[_Live, Decoded]:
-    leaving, staying = tf.where(ended)[:, 0], tf.where(~ended)[:, 0]
+    """Moves the sentences that have ended out of the batch, and into the result."""
+    leaving = tf.where(ended)[:, 0]
+    staying = tf.where(~ended)[:, 0]
     positions = tf.gather(live.index, leaving)[:, None]
     result = Decoded(
         tf.tensor_scatter_nd_update(result.ids, positions, tf.gather(live.ids, leaving)),
@@ -153,6 +169,6 @@ def _by_sentence(values: tf.Tensor, width: int) -> tf.Tensor:
 
 
 def _shape(values: tf.Tensor) -> list[Any]:
-    """With the sizes that tracing knows as numbers."""
+    """Gives the shape, with the sizes that tracing knows as numbers."""
     found = tf.shape(values)
     return [found[axis] if size is None else size for axis, size in enumerate(values.shape)]

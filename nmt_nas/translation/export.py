@@ -1,22 +1,22 @@
 """Exports a model as a SavedModel that takes and returns strings."""
 
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
-from nmt_nas.models.gnmt.config import Settings
 from nmt_nas.text.config import MAX_TOKENS
 from nmt_nas.text.graph_text import GraphText
-from nmt_nas.training.saved_model import write_version
+from nmt_nas.training.saved_model import Exported, write_version
 from nmt_nas.translation.inference import Inference
 from nmt_nas.translation.model_folder import ModelFolder
+from nmt_nas.translation.settings import TranslationSettings
 
 
 class _Servable(tf.Module):
-    def __init__(self, inference: Inference, text: GraphText) -> None:
+    def __init__(self, inference: Inference, weights: list[tf.Variable], text: GraphText) -> None:
         # Plain variables and no Keras layer, so that loading needs none of our classes.
-        self.weights, self.text = list(inference.model.weights), text
+        self.weights = weights
+        self.text = text
 
         def translate(lines: tf.Tensor) -> dict[str, tf.Tensor]:
             config = inference.config
@@ -26,11 +26,11 @@ class _Servable(tf.Module):
             tf.debugging.assert_less_equal(lengths, MAX_TOKENS, "A text has too many tokens.")
             is_blank = lengths == 0
             decoded = inference.decode_batch(
-                tf.pad(ids.to_tensor(), [[0, 0], [0, 1]]),
-                tf.maximum(lengths, 1),
-                tf.where(is_blank, 1, config.step_limit(lengths)),
-                inference.first_seed + tf.range(tf.size(lengths, tf.int64)),
-                True,
+                source=tf.pad(ids.to_tensor(), [[0, 0], [0, 1]]),
+                lengths=tf.maximum(lengths, 1),
+                limits=tf.where(is_blank, 1, config.step_limit(lengths)),
+                seeds=inference.first_seed + tf.range(tf.size(lengths, tf.int64)),
+                best_only=True,
             )
             return {
                 "translation": tf.where(is_blank, "", text.decode(decoded.ids[:, 0]))[:-1],
@@ -44,15 +44,18 @@ class _Servable(tf.Module):
         )
 
 
-def export(folder: ModelFolder, settings: Settings, export_dir: Path) -> dict[str, Any]:
-    """Writes the next numbered version under `export_dir`, and returns what it says of itself."""
-    inference, tokenizer = Inference.load(folder, settings), folder.tokenizer()
+def export(folder: ModelFolder, settings: TranslationSettings, export_dir: Path) -> Exported:
+    """Writes the next numbered version under `export_dir`."""
+    model = folder.load_model(settings)
+    inference = Inference(model, [side.vocabulary for side in folder.sides], settings)
+    tokenizer = folder.tokenizer()
     text = GraphText(tokenizer, inference.source, inference.target)
-    servable = _Servable(inference, text)
+    servable = _Servable(inference, list(model.weights), text)
+    imports = ["tensorflow", "tensorflow_text"] if text.needs_tensorflow_text else ["tensorflow"]
     about = {
         "signature": "serving_default: text -> translation, score",
-        "text": _describe_text(folder, bool(tokenizer.subword_model)),
-        "imports": ["tensorflow", *["tensorflow_text"] * text.needs_tensorflow_text],
+        "text": _describe_text(folder, tokenizer.has_subword_model),
+        "imports": imports,
         "src": folder.text.src,
         "tgt": folder.text.tgt,
         "decoding": settings.decoding.values(),

@@ -1,83 +1,58 @@
-"""A model joined to its data and its trainer: what `train` and a search's children both run."""
+"""A translation model joined to its data and its trainer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-import numpy as np
 import tensorflow as tf
 
-from nmt_nas.models.gnmt.config import Settings
-from nmt_nas.search.task import AttentionMap
-from nmt_nas.text import metrics, subwords
+from nmt_nas.scores import AttentionMap
 from nmt_nas.text.batches import BATCH_SPEC, training_batches
-from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.training.devices import Devices
+from nmt_nas.training.run import Run
 from nmt_nas.training.trainer import Trainer
+from nmt_nas.translation.data import TrainingData
 from nmt_nas.translation.inference import Inference
-from nmt_nas.translation.sides import TrainingData
+from nmt_nas.translation.scoring import Scorer
+from nmt_nas.translation.settings import TranslationSettings
 
-_MAP_TOKENS, _MAP_CHOICES = 12, 100
+# An attention map is of the dev pair, among the first hundred, that is nearest to a handy length.
+_MAP_CHOICES = 100
+_MAP_TOKENS = 12
+_MOST_MAP_TOKENS = 36
 
 
-class TranslationRun:
+class TranslationRun(Run):
     def __init__(
-        self, settings: Settings, data: TrainingData, devices: Devices | None = None
+        self, settings: TranslationSettings, data: TrainingData, devices: Devices | None = None
     ) -> None:
-        self._settings, self._data = settings, data
-        devices, seed = devices or Devices(), settings.training.random_seed
+        self._settings = settings
+        self.data = data
+        devices = devices or Devices()
         with devices.strategy.scope():
             self.model = settings.build_model(data.sides)
-        self.model.initialize(seed)
+        self.model.initialize(settings.training.random_seed)
         self.trainer = Trainer(self.model, settings.training, BATCH_SPEC, devices)
-        self.inference = Inference(
-            self.model, [side.vocabulary for side in data.sides], settings, devices.lanes
-        )
+        vocabularies = [side.vocabulary for side in data.sides]
+        self.inference = Inference(self.model, vocabularies, settings, devices.lanes)
         self._order = settings.batch_order(data.train)
         self.steps_per_epoch = self._order.steps_per_epoch
 
     def batches_from(self, step: int) -> tf.data.Dataset:
-        return training_batches(self._data.train, self._order, step)
+        return training_batches(self.data.train, self._order, step)
 
-    def dev_scores(self, names: Collection[str] = ("perplexity", "bleu")) -> dict[str, float]:
-        """Perplexity and, if named, the tutorial's BLEU on the data folder's words."""
-        with self.trainer.averaged():
-            return self.scores_as_is(names)
-
-    def scores_as_is(self, names: Collection[str] = ("perplexity", "bleu")) -> dict[str, float]:
-        data = self._data
-        scores = {
-            "perplexity": self.inference.perplexity(data.dev, self._settings.batches.batch_size)
-        }
-        if "bleu" in names and not self._settings.model.language_model:
-            counts = bleu_statistics(self.inference, data.dev_pairs, data.text)
-            scores["bleu"] = float(metrics.bleu_of(counts.sum(axis=0)))
-        return scores
+    def scores_as_is(self, names: Collection[str]) -> dict[str, float]:
+        scorer = Scorer(self.inference, self.data.dev)
+        return scorer.scores(names, self._settings.scoring_batch_size)
 
     def attention_map(self) -> AttentionMap | None:
-        """While the model reads the reference, on the dev pair nearest to a handy size."""
-        if not self._settings.model.attends:
+        """Shows where the model attends while it reads a reference."""
+        if not self._settings.has_alignments:
             return None
-        pairs = (list(map(split_tokens, pair)) for pair in self._data.dev_pairs[:_MAP_CHOICES])
-        source, target = min(pairs, key=lambda pair: abs(max(map(len, pair)) - _MAP_TOKENS))
-        source, target, inference = (
-            source[: 3 * _MAP_TOKENS],
-            target[: 3 * _MAP_TOKENS],
-            self.inference,
-        )
+        pairs = [list(map(split_tokens, pair)) for pair in self.data.dev.pairs[:_MAP_CHOICES]]
+        handiest = min(pairs, key=lambda pair: abs(max(map(len, pair)) - _MAP_TOKENS))
+        source, target = (tokens[:_MOST_MAP_TOKENS] for tokens in handiest)
+        source_ids = self.inference.source.encode(source)
+        target_ids = self.inference.target.encode(target)
         with self.trainer.averaged():
-            ids = inference.source.encode(source), inference.target.encode(target)
-            weights = inference.alignment(*ids)
+            weights = self.inference.alignment(source_ids, target_ids)
         return AttentionMap.of(target[: len(weights)], source, weights)
-
-
-def bleu_statistics(
-    inference: Inference, pairs: Sequence[tuple[str, str]], text: TextConfig
-) -> np.ndarray:
-    outputs = inference.translate([split_tokens(source) for source, _ in pairs])
-    sides = [
-        [subwords.join(text.subword_option, tokens) for tokens in outputs],
-        [metrics.unsegment(target, text.subword_option) for _, target in pairs],
-    ]
-    if text.scores_characters:
-        sides = [list(map(metrics.spaced_characters, lines)) for lines in sides]
-    return metrics.bleu_statistics(*sides)

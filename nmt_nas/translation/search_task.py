@@ -1,4 +1,4 @@
-"""Translation as a search task."""
+"""Translation as a search task, for any family of models."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -6,69 +6,73 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.models.gnmt.config import Settings
-from nmt_nas.search.task import Candidate
-from nmt_nas.search.training_task import ChildRun, TrainingTask
-from nmt_nas.text.corpus import Corpus
+from nmt_nas.scores import BLEU, PERPLEXITY, Metric
+from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.text.data_folder import DataFolder
-from nmt_nas.text.metrics import bleu_of
+from nmt_nas.training.result import Trained
+from nmt_nas.translation import scoring
+from nmt_nas.translation.data import DataRequest, ModelData, TrainingData
 from nmt_nas.translation.model_folder import ModelFolder
-from nmt_nas.translation.sides import TrainingData, load_training_data
+from nmt_nas.translation.settings import TranslationSettings
 
 if TYPE_CHECKING:
-    from nmt_nas.training.session import Trained
+    from nmt_nas.training.run import Run
 
 
 class TranslationTask(TrainingTask):
     name = "translation"
     folder: DataFolder
-    child: Settings
+    child: TranslationSettings
 
     @classmethod
-    def open(cls, data_dir: Path, child: Settings, reward_metric: str = "") -> Self:
+    def open(cls, data_dir: Path, child: TranslationSettings, reward_metric: str = "") -> Self:
         task = cls(DataFolder.open(data_dir), child)
-        task.test_metrics = (
-            ("perplexity",) if child.model.language_model else ("bleu", "perplexity")
-        )
-        # Decoding takes a good part of a small child's time, so it runs only if it is rewarded.
-        task.metrics = task.test_metrics[::-1] if reward_metric != "perplexity" else ("perplexity",)
+        task.test_metrics = scoring.available_metrics(child.translates, task.folder.has_raw_text)
+        task.usual_test_metrics = [BLEU, PERPLEXITY] if child.translates else [PERPLEXITY]
+        if reward_metric:
+            # Decoding takes a good part of a small child's time, so only the reward asks for it.
+            rewarded = task.metric_named(reward_metric, "reward_metric")
+            task.metrics = list(dict.fromkeys([PERPLEXITY, rewarded]))
         return task
 
-    def stock_candidate(self, flag: str) -> Candidate:
-        model = self.child.model
-        if flag == "attention_program" and model.language_model:
-            raise InputError("A --language_model has no attention to search. Use --space=tree.")
-        name = flag if getattr(model, flag) else "unit_type" if flag == "cell" else "attention"
-        return {name: getattr(model, name)}
+    def metric_named(self, name: str, flag: str) -> Metric:
+        needs_raw_text = any(metric.name == name for metric in scoring.ON_RAW_TEXT)
+        if needs_raw_text and not self.folder.has_raw_text:
+            raise InputError(
+                f"{name} needs the raw text, which {self.folder.path} is too old to have kept. "
+                "Prepare a new --data_dir from the same files."
+            )
+        return super().metric_named(name, flag)
 
-    def load_data(self) -> TrainingData:
-        return load_training_data(self.folder, self.child)
+    def warn_of_data(self) -> None:
+        ModelData(self.folder, self.child.data_request).warn_of_a_sample()
 
-    def make_run(self, settings: Settings, data: TrainingData) -> ChildRun:
+    def data_request(self, settings: TranslationSettings) -> DataRequest:
+        return settings.data_request
+
+    def load_data(self, request: DataRequest) -> TrainingData:
+        return ModelData(self.folder, request).for_training()
+
+    def make_run(self, settings: TranslationSettings, data: TrainingData) -> "Run":
         from nmt_nas.translation.run import TranslationRun
 
         return TranslationRun(settings, data)
 
-    def train_model(self, settings: Settings, model_dir: Path) -> "Trained":
+    def train_model(
+        self, settings: TranslationSettings, model_dir: Path, until_step: int = 0
+    ) -> Trained:
         from nmt_nas.training.devices import Devices
         from nmt_nas.translation.train import train
 
-        return train(self.folder, model_dir, settings, Devices(), None)
+        return train(self.folder, model_dir, settings, Devices(), until_step=until_step)
 
     def test_statistics(self, model_dir: Path) -> dict[str, np.ndarray]:
         from nmt_nas.translation.inference import Inference
-        from nmt_nas.translation.run import bleu_statistics
 
-        model, pairs = (
-            ModelFolder.open(model_dir, type(self.child)),
-            list(self.folder.pairs("test")),
-        )
-        inference = Inference.load(model, model.settings)
-        corpus = Corpus(pairs, (inference.source, inference.target))
-        statistics = {"perplexity": inference.sentence_losses(corpus)}
-        if "bleu" in self.test_metrics:
-            statistics["bleu"] = bleu_statistics(inference, pairs, model.text)
-        return statistics
+        model = ModelFolder.open(model_dir, type(self.child))
+        test_set = ModelData(self.folder, model.settings.data_request, model.sides).held_out("test")
+        scorer = scoring.Scorer(Inference.load(model, model.settings), test_set)
+        return {metric.name: scorer.counts(metric.name) for metric in self.test_metrics}
 
     def score_of(self, metric: str, sums: np.ndarray) -> np.ndarray:
-        return bleu_of(sums) if metric == "bleu" else np.exp(sums[..., 0] / sums[..., 1])
+        return scoring.score_of(metric, sums)

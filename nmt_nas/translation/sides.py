@@ -1,17 +1,14 @@
-"""What a model knows of its two languages, and the data that it trains on. No TensorFlow."""
+"""What a model knows of its two languages, the source side and the target side. No TensorFlow."""
 
 import collections
 import dataclasses
-import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.models.gnmt.config import Settings
-from nmt_nas.text.config import TextConfig
-from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.config import SOURCE, TARGET
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import side_path
 from nmt_nas.text.vectors import read_vectors
@@ -25,61 +22,52 @@ class Side:
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainingData:
-    sides: Sequence[Side]
-    train: Corpus
-    dev_pairs: list[tuple[str, str]]
-    text: TextConfig
+class VocabularyPlan:
+    """How a model makes its embedding tables from a data folder's vocabularies."""
 
-    @functools.cached_property
-    def dev(self) -> Corpus:
-        return Corpus(self.dev_pairs, [side.vocabulary for side in self.sides])
+    is_shared: bool = False  # One table holds both languages.
+    limit: int = 0  # A table keeps so many of its most frequent tokens; 0 keeps all.
+    embed_prefix: str = ""  # Frozen vectors are in <prefix>.<language>.
+    is_target_only: bool = False
+
+    @property
+    def tables(self) -> list[list[int]]:
+        """The sides whose tokens each table holds."""
+        if self.is_target_only:
+            return [[TARGET]]
+        if self.is_shared:
+            return [[SOURCE, TARGET]]
+        return [[SOURCE], [TARGET]]
 
 
-def load_training_data(
-    folder: DataFolder,
-    settings: Settings,
-    sides: Sequence[Side] | None = None,
-    resegment: Callable[[str], str] = str,
-) -> TrainingData:
-    """A model that has been trained before brings its own `sides`, and perhaps its own subwords."""
-    sides = sides or read_sides(folder, settings)
-
-    def pairs(split: str) -> Iterable[tuple[str, str]]:
-        for source, target in folder.pairs(split):
-            yield resegment(target if settings.model.language_model else source), resegment(target)
-
-    limits = (settings.batches.src_max_len, settings.batches.tgt_max_len)
-    train = Corpus(pairs("train"), [side.vocabulary for side in sides], limits)
-    data = TrainingData(sides, train, list(pairs("dev")), folder.config)
-    if not (len(train) and len(data.dev)):
-        raise InputError(f"{folder.path} has no {'dev' if len(train) else 'training'} pairs.")
-    return data
+def read_sides(folder: DataFolder, plan: VocabularyPlan) -> tuple[Side, Side]:
+    """Gives the source and the target, which are one object if they share a table."""
+    table_languages = [folder.config.suffixes[table[0]] for table in plan.tables]
+    paths = {language: side_path(plan.embed_prefix, language) for language in table_languages}
+    sides = []
+    for table, language in zip(plan.tables, table_languages, strict=True):
+        vocabulary = _table_vocabulary(folder, table, plan.limit)
+        vectors = None
+        if plan.embed_prefix and has_vectors(paths, language):
+            vectors = read_vectors(paths[language], vocabulary)
+        sides.append(Side(vocabulary, vectors))
+    return sides[0], sides[-1]
 
 
 def has_vectors(paths: Mapping[str, Path], language: str) -> bool:
     """One side may do without pretrained vectors, but not all."""
-    if not any(map(Path.exists, paths.values())):
+    if not any(path.exists() for path in paths.values()):
         raise InputError(f"--embed_prefix: there is no file such as {paths[language]}.")
     return paths[language].exists()
 
 
-def read_sides(folder: DataFolder, settings: Settings) -> tuple[Side, Side]:
-    config = settings.model
-    # Which of the folder's languages make up each embedding table.
-    tables = [[1]] if config.language_model else [[0, 1]] if config.share_vocab else [[0], [1]]
+def _table_vocabulary(folder: DataFolder, table: Sequence[int], limit: int) -> Vocabulary:
     known = folder.vocabularies()
-    codes = [(folder.config.src, folder.config.tgt)[languages[0]] for languages in tables]
-    paths = {code: side_path(config.embed_prefix, code) for code in codes}
-    sides = []
-    for languages, code in zip(tables, codes, strict=True):
-        vocabulary = Vocabulary(dict.fromkeys(t for i in languages for t in known[i].tokens))
-        if 0 < config.vocab_limit < len(vocabulary):
-            seen = sum(
-                (count_tokens(folder.files("train")[i]) for i in languages), collections.Counter()
-            )
-            counts = collections.Counter({token: seen[token] for token in vocabulary.tokens})
-            vocabulary = Vocabulary.from_counts(counts, size=config.vocab_limit)
-        is_frozen = config.embed_prefix and has_vectors(paths, code)
-        sides.append(Side(vocabulary, read_vectors(paths[code], vocabulary) if is_frozen else None))
-    return sides[0], sides[-1]
+    vocabulary = Vocabulary(dict.fromkeys(token for side in table for token in known[side].tokens))
+    if not 0 < limit < len(vocabulary):
+        return vocabulary
+    seen = collections.Counter[str]()
+    for side in table:
+        seen += count_tokens(folder.files("train")[side])
+    counts = collections.Counter({token: seen[token] for token in vocabulary.tokens})
+    return Vocabulary.from_counts(counts, size=limit)

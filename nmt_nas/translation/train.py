@@ -1,22 +1,24 @@
 """Trains one translation model in its own folder."""
 
+import dataclasses
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 from nmt_nas.errors import InputError
-from nmt_nas.models.gnmt.config import Settings
-from nmt_nas.text import subwords
 from nmt_nas.text.data_folder import DataFolder
-from nmt_nas.text.lines import split_tokens
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import Devices
-from nmt_nas.training.session import PlainSession, Trained, check_same_data, claim
-from nmt_nas.translation.model_folder import SETTINGS_FILE, ModelFolder
+from nmt_nas.training.fit import fit
+from nmt_nas.training.plain_session import PlainSession, check_same_data, describe_scores
+from nmt_nas.training.result import Trained
+from nmt_nas.translation.data import ModelData, warn_of_losses
+from nmt_nas.translation.model_folder import SETTINGS_FILE, History, ModelFolder
 from nmt_nas.translation.run import TranslationRun
-from nmt_nas.translation.sides import load_training_data
+from nmt_nas.translation.scoring import available_metrics
+from nmt_nas.translation.settings import TranslationSettings
 
 _log = logging.getLogger(__name__)
 
@@ -24,75 +26,128 @@ _log = logging.getLogger(__name__)
 def train(
     data: DataFolder,
     out_dir: Path,
-    settings: Settings,
+    settings: TranslationSettings,
     devices: Devices,
-    parent: ModelFolder | None,
+    parent: ModelFolder | None = None,
+    until_step: int = 0,
 ) -> Trained:
-    """Trains or resumes.
+    """Trains or resumes, up to `until_step` or to the end.
 
     A new run takes the weights, vocabularies and subwords of `parent`, if there is one, and starts
     its schedule and optimiser afresh.
     """
-    with claim(out_dir, SETTINGS_FILE, devices):
-        fingerprint, saved = data.fingerprint(), checkpoints.list_checkpoints(out_dir)
-        base = ModelFolder.open(out_dir, type(settings)) if saved else parent
-        if saved and base:
-            hint = f", and to go on from these weights add --init_from={out_dir}"
-            check_same_data(out_dir, base.data_fingerprint, fingerprint, hint)
-        tokenizer, resegment = _tokenizer_for(data, base)
-        if base:
-            settings.check_replaces(base.settings, base.path, keeps_optimizer=bool(saved))
-        _check_early_stopping(settings)
-        sides = base.sides() if base else None
-        if any(side.vocabulary.tokens[:3] != SPECIAL_TOKENS for side in sides or ()):
-            raise InputError("That model has its own markers: fine-tune it with nmt_nas.nmt.")
-        training_data = load_training_data(data, settings, sides, resegment)
-        folder = ModelFolder(out_dir, settings, data.config, fingerprint)
+    metrics = [metric.name for metric in available_metrics(settings.translates, data.has_raw_text)]
+    if settings.training.early_stopping_metric not in metrics:
+        raise InputError(f"Here --early_stopping_metric is one of: {', '.join(metrics)}.")
 
-        run = TranslationRun(settings, training_data, devices)
-        session = PlainSession(run.trainer, out_dir, run.dev_scores)
-        if saved:
-            session.resume(saved)
-        elif parent:
-            parent.load_weights(run.model.named_weights(), parent.settings.decoding)
-            run.trainer.restart_averages()
-        if devices.is_chief:
-            folder.write_settings()
-            folder.write_sides(training_data.sides)
-            tokenizer.write(out_dir)
-        parameters = run.trainer.parameters
-        _log.info("%s parameters, %s pairs.", f"{parameters:,}", f"{len(training_data.train):,}")
-        session.run(run.batches_from)
-        if devices.is_chief and settings.decoding.checkpoints_to_average > 1:
-            folder.load_weights(run.model.named_weights(), settings.decoding)
-            session.scores = run.scores_as_is()
-    return session.result()
+    saved = checkpoints.list_checkpoints(out_dir)
+    history = History(data.fingerprint(), init_from=str(parent.path.resolve()) if parent else "")
+    earlier = parent  # The model whose weights this run starts from.
+    if saved:
+        earlier = ModelFolder.open(out_dir, type(settings))
+        hint = f", and to go on from these weights add --init_from={out_dir}"
+        check_same_data(out_dir, earlier.history.data_fingerprint, history.data_fingerprint, hint)
+        history = earlier.history
+    if earlier:
+        model_data = _data_for(earlier, data, settings)
+        settings.check_replaces(earlier.settings, earlier.path, keeps_optimizer=bool(saved))
+    else:
+        model_data = ModelData(data, settings.data_request)
+
+    run = TranslationRun(settings, model_data.for_training(), devices)
+    longest_source = int(run.data.train.source.lengths.max())
+    history = dataclasses.replace(history, data_dir=str(data.path), longest_source=longest_source)
+    folder = ModelFolder(out_dir, settings, data.config, history, digests={})
+    session = _TranslationSession(run, folder, saved, metrics, parent)
+    fit(run, until_step, session)
+    return dataclasses.replace(session.result(), parent_scores=session.parent_scores)
 
 
-def _check_early_stopping(settings: Settings) -> None:
-    scored = ["perplexity"] if settings.model.language_model else ["perplexity", "bleu"]
-    if settings.training.early_stopping_metric not in scored:
-        raise InputError(f"Here --early_stopping_metric is one of: {', '.join(scored)}.")
+class _TranslationSession(PlainSession):
+    run: TranslationRun
 
+    def __init__(
+        self,
+        run: TranslationRun,
+        folder: ModelFolder,
+        saved: Sequence[Path],
+        metrics: Sequence[str],
+        parent: ModelFolder | None,
+    ) -> None:
+        super().__init__(run, folder.settings, folder.path, SETTINGS_FILE, saved, metrics)
+        self._model_folder = folder
+        self._parent = parent
 
-def _tokenizer_for(
-    data: DataFolder, base: ModelFolder | None
-) -> tuple[Tokenizer, Callable[[str], str]]:
-    """The model's tokeniser, and what turns a line of the data folder into its tokens."""
-    own = Tokenizer.read(data.path, data.config)
-    if not base:
-        return own, str
-    for name in ("src", "tgt", "subword_option"):
-        if getattr(base.text, name) != getattr(data.config, name):
-            raise InputError(
-                f"{base.path} needs data prepared with --{name}={getattr(base.text, name)}."
+    @property
+    def parent_scores(self) -> dict[str, float]:
+        return dict(self._model_folder.history.parent_scores)
+
+    def start(self) -> None:
+        if self._parent:
+            self._parent.load_weights(
+                self.run.model.named_weights(), self._parent.settings.decoding
             )
-    if base.text.lowercase and not data.config.lowercase:
-        raise InputError(f"{base.path} needs data prepared with --lowercase.")
-    model = base.tokenizer().subword_model
-    if model in (b"", own.subword_model):
-        return own, str
-    inherited, option = Tokenizer(data.config, model), data.config.subword_option
-    return inherited, lambda line: " ".join(
-        inherited.segment(subwords.join(option, split_tokens(line)))
-    )
+            self.trainer.restart_averages()
+
+    def write_files(self) -> None:
+        data = self.run.data
+        self._model_folder = self._model_folder.write_all(data.sides, data.dev.tokenizer)
+
+    def begin(self) -> None:
+        corpus = self.run.data.train
+        _log.info("%s parameters, %s pairs.", f"{self.trainer.parameters:,}", f"{len(corpus):,}")
+        warn_of_losses(corpus)
+        super().begin()
+        if self._parent and not self.trainer.step:
+            self._score_parent()
+
+    def end(self) -> None:
+        super().end()
+        decoding = self._model_folder.settings.decoding
+        if decoding.average_checkpoints > 1:
+            self._model_folder.load_weights(self.run.model.named_weights(), decoding)
+            self.scores = self.run.scores_as_is(self.metrics)
+        if self.parent_scores:
+            self._compare_with_parent()
+
+    def _score_parent(self) -> None:
+        """With early stopping, the parent is the best model until fine-tuning beats it."""
+        self.evaluate()
+        _log.info("The parent scores dev %s.", describe_scores(self.scores))
+        history = dataclasses.replace(self._model_folder.history, parent_scores=self.scores)
+        self._model_folder = dataclasses.replace(self._model_folder, history=history)
+        self._model_folder.write_settings()
+
+    def _compare_with_parent(self) -> None:
+        metric = self.early_stopping.metric
+        before = self.parent_scores[metric.name]
+        after = self.scores[metric.name]
+        cure = "Try a lower --learning_rate."
+        if not self.trainer.step:
+            _log.warning("No step beat the parent, so the best model is the parent. %s", cure)
+        elif metric.gain(after) < metric.gain(before):
+            _log.warning(
+                "The model is worse than its parent: dev %s %.2f against %.2f. %s",
+                metric.name,
+                after,
+                before,
+                cure,
+            )
+
+
+def _data_for(earlier: ModelFolder, data: DataFolder, settings: TranslationSettings) -> ModelData:
+    """Reads the data with the vocabularies and subwords of a model that has been trained."""
+    for name in ("src", "tgt", "subword_option"):
+        needed = getattr(earlier.text, name)
+        if getattr(data.config, name) != needed:
+            raise InputError(f"{earlier.path} needs data prepared with --{name}={needed}.")
+    if earlier.text.lowercase and not data.config.lowercase:
+        raise InputError(f"{earlier.path} needs data prepared with --lowercase.")
+    if any(side.vocabulary.tokens[:3] != SPECIAL_TOKENS for side in earlier.sides):
+        raise InputError("That model has its own markers: fine-tune it with nmt_nas.nmt.")
+    theirs = earlier.tokenizer()
+    own = Tokenizer.read(data.path, data.config)
+    inherited = None
+    if theirs.has_subword_model and theirs.subword_models != own.subword_models:
+        inherited = Tokenizer(data.config, *theirs.subword_models)
+    return ModelData(data, settings.data_request, earlier.sides, inherited)

@@ -3,7 +3,7 @@
 import dataclasses
 
 from nmt_nas.errors import InputError
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.settings import Config, setting
 from nmt_nas.text.metrics import METRICS
 from nmt_nas.training.config import DeviceConfig
@@ -24,7 +24,6 @@ class JobConfig(Config):
     num_translations_per_input: int = setting(1, "Beam or sampled lines an input.", at_least=1)
     override_loaded_hparams: bool = setting(False, "Ignore the saved settings.")
     log_device_placement: bool = setting(False, "Log each op's device.")
-    warmup_scheme: str = setting("t2t", "The only one.", choices=("t2t",))
     use_char_encode: bool = setting(False, "Cannot work, here or in the original.")
     time_major: bool = setting(True, "Has no effect.")
     colocate_gradients_with_ops: bool = setting(True, "Has no effect.")
@@ -89,5 +88,10 @@ class CallConfig(Config):
         return list(map(int, self._listed))
 
 
-SAVED_GROUPS: tuple[type[Config], ...] = (VocabConfig, JobConfig, DeviceConfig, *Settings.GROUPS)
+SAVED_GROUPS: tuple[type[Config], ...] = (
+    VocabConfig,
+    JobConfig,
+    DeviceConfig,
+    *GnmtSettings.GROUPS,
+)
 GROUPS: tuple[type[Config], ...] = (CallConfig, *SAVED_GROUPS)

@@ -20,10 +20,12 @@ _POLL_SECONDS = 1
 
 def decode_file(job: Job) -> None:
     call = job.call
-    source, output = Path(call.inference_input_file), Path(call.inference_output_file)
+    source = Path(call.inference_input_file)
+    output = Path(call.inference_output_file)
     if output.resolve() in (source.resolve(), Path(call.inference_ref_file).resolve()):
         raise InputError("--inference_output_file would overwrite the input or the reference.")
-    lines, references = list(read_lines(source)), []
+    lines = list(read_lines(source))
+    references = []
     if call.inference_ref_file:
         reference_lines = read_lines(Path(call.inference_ref_file))
         pairs = pair_lines(lines, reference_lines, (source, call.inference_ref_file))
@@ -32,7 +34,7 @@ def decode_file(job: Job) -> None:
         raise InputError(f"--inference_list has {beyond[0]}, and {source} has {len(lines)} lines.")
 
     lanes = Devices.local(job.devices).lanes
-    say_hparams(job.hparams(job.folder.sides()))
+    say_hparams(job.hparams(job.folder.sides))
     prefix = Path(call.ckpt) if call.ckpt else None
     decoder = LineDecoder(job, Inference.load(job.folder, job.settings, prefix, lanes))
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -53,7 +55,8 @@ def _decode_listed(
     decoder: LineDecoder, lines: Sequence[str], numbers: Sequence[int], output: Path
 ) -> list[str]:
     say(f"  decoding to output {output} , num sents {len(numbers)}.")
-    started, translations = time.time(), []
+    started = time.time()
+    translations = []
     for number in numbers:
         translation, image = decoder.decode_one(lines[number])
         if image is not None:
@@ -68,8 +71,10 @@ def _decode_listed(
 
 def _decode_share(job: Job, decoder: LineDecoder, lines: Sequence[str], output: Path) -> list[str]:
     """Worker 0 also waits for the others, joins the parts, and returns each input's best line."""
-    workers, worker = job.call.num_workers, job.call.jobid
-    size, part = math.ceil(len(lines) / workers), Path(f"{output}_{worker}")
+    workers = job.call.num_workers
+    worker = job.call.jobid
+    size = math.ceil(len(lines) / workers)
+    part = Path(f"{output}_{worker}")
     finished = [Path(f"{output}_done_{other}") for other in range(workers)]
     share = lines[worker * size : (worker + 1) * size]
     decoder.decode_to_file(share, part, job.config.num_translations_per_input, worker * size)

@@ -32,13 +32,15 @@ class LineDecoder:
     """Two habits remain so that scores compare: the limit of a batch, and lost BPE endings."""
 
     def __init__(self, job: Job, inference: Inference) -> None:
-        self._job, self._inference, self._config = job, inference, inference.config
+        self._job = job
+        self._inference = inference
+        self._config = inference.config
 
     def decode_one(self, line: str) -> tuple[str, np.ndarray | None]:
         """The translation and, if the model attends, a grey image [source, target, 1] of where."""
         source = self._inference.encode(split_tokens(line))
-        output = self._inference.decode([source], self._limits([source]))[0][0]
-        if not (source and self._job.settings.model.attends):
+        output = self._inference.decode([source], self._limits([source]))[0][0].ids
+        if not (source and self._job.settings.has_alignments):
             return self._text(output), None
         weights = self._inference.alignment(source, output).T[..., None]
         return self._text(output), (255 * weights / weights.max()).astype(np.uint8)
@@ -48,7 +50,8 @@ class LineDecoder:
     ) -> list[str]:
         """Writes up to `count` translations of each line, and returns each line's first."""
         say(f"  decoding to output {path}")
-        started, config = time.time(), self._config
+        started = time.time()
+        config = self._config
         sources = [self._inference.encode(split_tokens(line)) for line in lines]
         limits = self._limits(sources)
         results = self._inference.decode(sources, limits, first_line, best_only=count == 1)
@@ -58,13 +61,13 @@ class LineDecoder:
                 results = [found + extra for found, extra in zip(results, more, strict=True)]
         else:
             count = min(count, config.hypotheses)
-        write_lines(path, (self._text(ids) for found in results for ids in found[:count]))
+        write_lines(path, (self._text(one.ids) for found in results for one in found[:count]))
         say(
             timed(
                 f"  done, num sentences {len(lines)}, num translations per input {count}", started
             )
         )
-        return [self._text(found[0]) for found in results]
+        return [self._text(found[0].ids) for found in results]
 
     def score(self, outputs: Sequence[str], references: Sequence[str]) -> dict[str, float]:
         option = self._job.folder.vocab.subword_option
@@ -74,7 +77,8 @@ class LineDecoder:
         }
 
     def _limits(self, sources: Sequence[Sequence[int]]) -> list[int]:
-        size, limits = self._config.infer_batch_size, []
+        size = self._config.infer_batch_size
+        limits = []
         for first in range(0, len(sources), size):
             batch = sources[first : first + size]
             limits += [self._config.tgt_max_len_infer or 2 * max(map(len, batch))] * len(batch)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from nmt_nas.errors import InputError
 from nmt_nas.text.corpus import Corpus
-from nmt_nas.translation.inference import Inference
+from nmt_nas.translation.run import TranslationRun
 from nmt_nas.tutorial.decoder import LineDecoder, say, timed
 from nmt_nas.tutorial.job import Job
 
@@ -18,8 +18,14 @@ Scores = dict[str, dict[str, float]]  # By label, such as dev or avg_test, and t
 
 
 class Evaluator:
-    def __init__(self, job: Job, inference: Inference, splits: Mapping[str, Pairs]) -> None:
-        self._job, self._inference, self._splits = job, inference, splits
+    """Where a run keeps a moving average of its weights, that is what is evaluated."""
+
+    def __init__(self, job: Job, run: TranslationRun, splits: Mapping[str, Pairs]) -> None:
+        inference = run.inference
+        self._job = job
+        self._inference = inference
+        self._averaged = run.trainer.averaged
+        self._splits = splits
         self._decoder = LineDecoder(job, inference)
         decoding = job.settings.decoding
         limits = (decoding.src_max_len_infer, decoding.tgt_max_len_infer)
@@ -34,20 +40,22 @@ class Evaluator:
     def sample(self, step: int) -> None:
         number = random.Random(step).randrange(len(self._splits["dev"]))
         source, reference = self._splits["dev"][number]
-        translation, image = self._decoder.decode_one(source)
+        with self._averaged():
+            translation, image = self._decoder.decode_one(source)
         say(f"  # {number}\n    src: {source}\n    ref: {reference}\n    nmt: {translation}")
         if image is not None:
             tf.summary.image("attention_images", image[None], step)
 
     def perplexity(self, split: str) -> float:
-        return self._inference.perplexity(
-            self._corpora[split], self._job.settings.batches.batch_size
-        )
+        batch_size = self._job.settings.scoring_batch_size
+        with self._averaged():
+            return self._inference.perplexity(self._corpora[split], batch_size)
 
     def perplexities(self, step: int) -> Scores:
         scores = {}
         for split in self._splits:
-            started, value = time.time(), self.perplexity(split)
+            started = time.time()
+            value = self.perplexity(split)
             say(timed(f"  eval {split}: perplexity {value:.2f}", started))
             tf.summary.scalar(f"{split}_ppl", tf.constant(value, tf.float64), step)
             scores[split] = {"ppl": value}
@@ -57,9 +65,11 @@ class Evaluator:
         """Decodes each split into `folder`."""
         scores = {}
         for split, pairs in self._splits.items():
-            label, (sources, references) = label_prefix + split, zip(*pairs, strict=True)
+            label = label_prefix + split
+            sources, references = zip(*pairs, strict=True)
             say(f"# External evaluation, global step {step}")
-            outputs = self._decoder.decode_to_file(sources, folder / f"output_{label}")
+            with self._averaged():
+                outputs = self._decoder.decode_to_file(sources, folder / f"output_{label}")
             scores[label] = self._decoder.score(outputs, references)
             for metric, value in scores[label].items():
                 say(f"  {metric} {label}: {value:.1f}")

@@ -1,6 +1,8 @@
 """A model folder in the layout of tensorflow/nmt, whose settings are in `hparams`."""
 
 import dataclasses
+import functools
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,19 +11,22 @@ from typing import Any, Self
 import numpy as np
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import check_version
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.formats import VERSION_KEY, Format
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import read_lines, side_path
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vectors import read_vectors
 from nmt_nas.text.vocabulary import Vocabulary
-from nmt_nas.translation.model_folder import ModelFolder
-from nmt_nas.translation.sides import has_vectors
+from nmt_nas.translation.model_folder import History, ModelFolder
+from nmt_nas.translation.settings import TranslationSettings
+from nmt_nas.translation.sides import Side, has_vectors
 
 HPARAMS_FILE = "hparams"
-FORMAT_VERSION = 1  # The original's files have none.
+FORMAT = Format()  # The original's files have no version, and count as version 1.
+# Of each side's vocabulary. The original's files have none, and nor do our earliest.
+DIGEST_KEYS = ("src_vocab_digest", "tgt_vocab_digest")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,15 +44,19 @@ class VocabConfig(Config):
 
 
 def read_hparams(path: Path) -> dict[str, Any]:
-    """An hparams file, with its values spelt as our settings take them."""
+    """Reads an hparams file, with its values spelt as our settings take them."""
     try:
         values = dict(json.loads("\n".join(read_lines(path))))
     except InputError:
         raise
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not a JSON object: {error}") from None
-    check_version(path, values.pop("format_version", 0), FORMAT_VERSION)
-    return respell(values)
+    version = values.pop(VERSION_KEY, 1)
+    return respell(FORMAT.upgrade(values, version, path))
+
+
+def vocabulary_digest(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256("\n".join(vocabulary.tokens).encode()).hexdigest()
 
 
 def respell(values: Values) -> dict[str, Any]:
@@ -60,7 +69,7 @@ def respell(values: Values) -> dict[str, Any]:
     return result
 
 
-def open_model_folder(path: Path, kind: type[Settings] = Settings) -> ModelFolder:
+def open_model_folder(path: Path, kind: type[TranslationSettings] | None = None) -> ModelFolder:
     """Opens a folder of either layout."""
     if (path / HPARAMS_FILE).is_file():
         return TutorialFolder.open(path, kind)
@@ -71,23 +80,42 @@ def open_model_folder(path: Path, kind: type[Settings] = Settings) -> ModelFolde
 class TutorialFolder(ModelFolder):
     """The folder's own copy of a vocabulary or of vectors comes before the file that it names."""
 
+    settings: GnmtSettings
     vocab: VocabConfig
     trusts_copies: bool = True  # False when a flag names other files than the saved ones.
+    vocabulary_digests: tuple[str, ...] = ()  # Those of the vocabularies that it was trained with.
 
     @classmethod
-    def open(cls, path: Path, kind: type[Settings] = Settings) -> Self:
-        if kind is not Settings:
+    def open(cls, path: Path, kind: type[TranslationSettings] | None = None) -> Self:
+        if kind not in (None, GnmtSettings):
             raise InputError(f"{path} is a model of the tutorial. Use `nmt-nas` commands on it.")
         values = read_hparams(path / HPARAMS_FILE)
-        return cls.of(path, Settings.from_values(values), VocabConfig.from_values(values))
+        return cls.of(
+            path, GnmtSettings.from_values(values), VocabConfig.from_values(values), values
+        )
 
     @classmethod
-    def of(cls, path: Path, settings: Settings, vocab: VocabConfig) -> Self:
+    def of(
+        cls, path: Path, settings: GnmtSettings, vocab: VocabConfig, trained_with: Values
+    ) -> Self:
+        """`trained_with` is the hparams of the folder's weights, if it has any."""
         if settings.model.language_model:
             vocab = dataclasses.replace(vocab, src=vocab.tgt)
         vocab.require("src", "tgt", "vocab_prefix")
         text = TextConfig(vocab.src, vocab.tgt, tokenized=True, subword_option=vocab.subword_option)
-        return cls(path, settings, text, "", vocab)
+        digests = tuple(trained_with[key] for key in DIGEST_KEYS if key in trained_with)
+        return cls(path, settings, text, History(), {}, vocab, vocabulary_digests=digests)
+
+    @functools.cached_property
+    def sides(self) -> list[Side]:
+        sides = self._read_sides()
+        for side, language, digest in zip(sides, self._languages, self.vocabulary_digests):  # noqa: B905
+            if vocabulary_digest(side.vocabulary) != digest:
+                raise InputError(
+                    f"{self._vocabulary_path(language)} is damaged, or is not the vocabulary that "
+                    f"{self.path} was trained with."
+                )
+        return sides
 
     def tokenizer(self) -> Tokenizer:
         """The tutorial keeps no subword model, so its input comes already split into subwords."""
@@ -101,7 +129,8 @@ class TutorialFolder(ModelFolder):
 
     def _reorder(self, tensors: Mapping[str, np.ndarray], to_stored: bool) -> dict[str, np.ndarray]:
         """Shard p of an embedding holds the ids p, p + partitions, ..., and shards are stacked."""
-        result, partitions = dict(tensors), self.vocab.num_embeddings_partitions
+        result = dict(tensors)
+        partitions = self.vocab.num_embeddings_partitions
         for name, tensor in tensors.items():
             if partitions > 1 and name.startswith("embeddings/") and "pretrain_" not in name:
                 stored_ids = np.argsort(np.arange(len(tensor)) % partitions, kind="stable")
@@ -120,13 +149,16 @@ class TutorialFolder(ModelFolder):
         options = [side_path(prefix, language), side_path(self.path / prefix, language)]
         return next(filter(Path.exists, options), options[0])
 
+    def _vocabulary_path(self, language: str) -> Path:
+        copy = self.vocabulary_copy(language)
+        if self.trusts_copies and copy.exists():
+            return copy
+        return self._find(self.vocab.vocab_prefix, language)
+
     def _read_vocabulary(self, language: str, path: Path | None = None) -> Vocabulary:
-        vocab, copy = self.vocab, self.vocabulary_copy(language)
-        path = path or (
-            copy
-            if self.trusts_copies and copy.exists()
-            else self._find(vocab.vocab_prefix, language)
-        )
+        vocab = self.vocab
+        copy = self.vocabulary_copy(language)
+        path = path or self._vocabulary_path(language)
         if not path.exists():
             raise InputError(
                 f"There is no vocabulary {path}. Set --vocab_prefix, or copy it to {copy}."

@@ -10,21 +10,24 @@ from typing import Any, Self
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.folders import has_weights
+from nmt_nas.formats import VERSION_KEY
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.settings import Values, describe_changes, merge
 from nmt_nas.text.lines import side_path
 from nmt_nas.training.config import DeviceConfig
-from nmt_nas.translation.model_folder import SETTINGS_FILE, has_weights
+from nmt_nas.translation.model_folder import SETTINGS_FILE
 from nmt_nas.translation.sides import Side
 from nmt_nas.tutorial.config import SAVED_GROUPS, CallConfig, JobConfig
 from nmt_nas.tutorial.folder import (
-    FORMAT_VERSION,
+    FORMAT,
     HPARAMS_FILE,
     TutorialFolder,
     VocabConfig,
     open_model_folder,
     read_hparams,
     respell,
+    vocabulary_digest,
 )
 
 _log = logging.getLogger(__name__)
@@ -34,8 +37,13 @@ _DERIVED = re.compile(
     r"(avg_)?best_\w+|epoch_step|num_\w+_(residual_layers|emb_partitions)|(src|tgt)_(vocab|embed)_\w+"
 )
 _NULL_WHEN_UNSET = (
-    *("src_max_len_infer", "tgt_max_len_infer", "steps_per_external_eval"),
-    *("train_prefix", "dev_prefix", "test_prefix", "embed_prefix"),
+    "src_max_len_infer",
+    "tgt_max_len_infer",
+    "steps_per_external_eval",
+    "train_prefix",
+    "dev_prefix",
+    "test_prefix",
+    "embed_prefix",
 )
 _NO_EFFECT = {
     "time_major": "batches are always packed",
@@ -72,35 +80,29 @@ class Job:
         saved = {} if requested.get("override_loaded_hparams") else stored
         # These belong to the call that saved them.
         values = merge([saved, {"out_dir": "", "override_loaded_hparams": False}, *layers])
-        settings = Settings.from_values(saved, *layers)
-        folder = TutorialFolder.of(home, settings, VocabConfig.from_values(values))
+        settings = GnmtSettings.from_values(saved, *layers)
         config = JobConfig.from_values(values)
-
-        if stored and has_weights(home):
-            resumes = not call.inference_input_file and not (call.init_from and home != out_dir)
-            settings.check_replaces(Settings.from_values(stored), home, keeps_optimizer=resumes)
-            _check_vocab_settings(VocabConfig.from_values(stored), folder.vocab, home)
-            others = {
-                n: v for n, v in config.values().items() if n != "out_dir"
-            } | folder.vocab.values()
-            for change in describe_changes(stored, others).values():
-                _log.info("Using %s.", change)
+        trained_with = stored if has_weights(home) else {}
+        folder = TutorialFolder.of(home, settings, VocabConfig.from_values(values), trained_with)
         if folder.vocab.vocab_prefix != stored.get("vocab_prefix"):
             folder = dataclasses.replace(folder, trusts_copies=False)
+
+        if trained_with:
+            fine_tunes = call.init_from and home != out_dir
+            resumes = not call.inference_input_file and not fine_tunes
+            _check_changes(trained_with, folder, config, resumes)
         _warn(explicit, settings, config)
-        bests = {n: v for n, v in stored.items() if "best_" in n and not n.endswith("_dir")}
-        best_scores = bests if home == out_dir and has_weights(home) else {}
         return cls(
             call,
             config,
             DeviceConfig.from_values(values),
             folder,
-            "random_seed" in values,
-            best_scores,
+            has_seed="random_seed" in values,
+            best_scores=_best_scores(trained_with) if home == out_dir else {},
         )
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> GnmtSettings:
         return self.folder.settings
 
     @property
@@ -108,19 +110,20 @@ class Job:
         return Path(self.config.out_dir)
 
     def with_seed(self, seed: int) -> Self:
-        settings = Settings.from_values(self.settings.values(), {"random_seed": seed})
+        settings = GnmtSettings.from_values(self.settings.values(), {"random_seed": seed})
         return dataclasses.replace(self, folder=dataclasses.replace(self.folder, settings=settings))
 
     def hparams(self, sides: Sequence[Side], epoch_step: int = 0) -> dict[str, Any]:
-        """Every key that the original saves, spelt as it spells them, and our own settings."""
-        model, vocab = self.settings.model, self.folder.vocab
+        """Gives every key that the original saves, spelt as it spells them, and our own settings."""
+        model = self.settings.model
+        vocab = self.folder.vocab
         values = (
             self.settings.values() | vocab.values() | self.config.values() | self.devices.values()
         )
         del values["num_layers"]
         values |= {name: values[name] or None for name in _NULL_WHEN_UNSET}
         values |= {
-            "format_version": FORMAT_VERSION,
+            VERSION_KEY: FORMAT.version,
             "metrics": self.config.metric_names,
             "epoch_step": epoch_step,
             "num_encoder_layers": model.encoder_depth,
@@ -137,6 +140,7 @@ class Job:
             is_frozen = side.vectors is not None
             values[f"{name}_vocab_file"] = str(side_path(vocab.vocab_prefix, language))
             values[f"{name}_vocab_size"] = len(side.vocabulary)
+            values[f"{name}_vocab_digest"] = vocabulary_digest(side.vocabulary)
             values[f"{name}_embed_file"] = f"{model.embed_prefix}.{language}" if is_frozen else ""
             values[f"num_{short}_emb_partitions"] = (
                 1 if is_frozen else vocab.num_embeddings_partitions
@@ -163,7 +167,7 @@ def _home(call: CallConfig, out_dir: Path, has_out_dir: bool) -> Path:
     if not call.inference_input_file and has_weights(out_dir):
         return out_dir
     if call.init_from:
-        return open_model_folder(Path(call.init_from)).path
+        return open_model_folder(Path(call.init_from), GnmtSettings).path
     beside = Path(call.ckpt).parent
     if call.ckpt and ((beside / HPARAMS_FILE).exists() or call.hparams_path or not has_out_dir):
         return beside
@@ -186,18 +190,35 @@ def _read_overrides(path: Path, explicit: Values) -> dict[str, Any]:
         if value is not None and values.get(name, value) != value:
             _log.warning(
                 "The flags set %s to %s, and override %s in %s. In the original the file wins.",
-                *(name, value, values[name], path),
+                name,
+                value,
+                values[name],
+                path,
             )
     return values
 
 
-def _check_vocab_settings(saved: VocabConfig, wanted: VocabConfig, home: Path) -> None:
-    layouts = [max(1, config.num_embeddings_partitions) for config in (saved, wanted)]
-    if layouts[0] != layouts[1]:
-        raise InputError(f"The weights in {home} need --num_embeddings_partitions={layouts[0]}.")
+def _check_changes(
+    stored: Values, folder: TutorialFolder, config: JobConfig, resumes: bool
+) -> None:
+    """Refuses settings that the folder's weights do not fit, and reports the other changes."""
+    home = folder.path
+    folder.settings.check_replaces(GnmtSettings.from_values(stored), home, keeps_optimizer=resumes)
+    saved_shards = max(1, VocabConfig.from_values(stored).num_embeddings_partitions)
+    if saved_shards != max(1, folder.vocab.num_embeddings_partitions):
+        raise InputError(f"The weights in {home} need --num_embeddings_partitions={saved_shards}.")
+    others = config.values() | folder.vocab.values()
+    del others["out_dir"]
+    for change in describe_changes(stored, others).values():
+        _log.info("Using %s.", change)
 
 
-def _warn(explicit: Values, settings: Settings, config: JobConfig) -> None:
+def _best_scores(hparams: Values) -> dict[str, float]:
+    names = [name for name in hparams if "best_" in name and not name.endswith("_dir")]
+    return {name: hparams[name] for name in names}
+
+
+def _warn(explicit: Values, settings: GnmtSettings, config: JobConfig) -> None:
     for name in _NO_EFFECT.keys() & explicit.keys():
         _log.warning("--%s has no effect: %s.", name, _NO_EFFECT[name])
     if explicit.get("num_embeddings_partitions", 0) > 1:

@@ -9,15 +9,34 @@ from nmt_nas.tutorial.config import GROUPS
 _DEFAULTS = {field.name: field.default for group in GROUPS for field in dataclasses.fields(group)}
 # The original lacks these, so they must not make one of its abbreviations ambiguous.
 _OURS = {
-    *("cell", "attention_program", "input_feeding", "bridge", "vocab_limit", "init_from"),
+    "accumulation_steps",
+    "adam_beta1",
+    "adam_beta2",
+    "adam_epsilon",
+    "attention_program",
+    "average_checkpoints",
+    "average_decay",
+    "bridge",
+    "cell",
+    "early_stopping_metric",
+    "early_stopping_patience",
+    "init_from",
+    "input_feeding",
+    "l2_weight",
+    "label_smoothing",
+    "no_repeat_ngram_size",
     "precision",
-    *("steps_per_checkpoint", "early_stopping_patience", "early_stopping_metric"),
+    "steps_per_checkpoint",
+    "vocab_limit",
+    "warmup_share",
+    "weight_decay",
 }
 
 
 def respell_arguments(arguments: Sequence[str]) -> list[str]:
     """Expands unambiguous prefixes, and joins a boolean to the value that follows it."""
-    result, remaining = [], list(arguments)
+    result = []
+    remaining = list(arguments)
     while remaining:
         argument = remaining.pop(0)
         typed, equals, value = argument.removeprefix("--").partition("=")
@@ -26,7 +45,8 @@ def respell_arguments(arguments: Sequence[str]) -> list[str]:
             result.append(argument)
             continue
         if not equals and remaining and not remaining[0].startswith("--"):
-            equals, value = "=", remaining.pop(0)
+            equals = "="
+            value = remaining.pop(0)
         if not isinstance(_DEFAULTS[name], bool):
             if not equals:
                 raise InputError(f"--{name} needs a value.")

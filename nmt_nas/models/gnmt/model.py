@@ -21,7 +21,7 @@ from nmt_nas.text.batches import Batch
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training.gradients import Loss
 from nmt_nas.training.initializers import initialize
-from nmt_nas.translation.decoding import Stepper
+from nmt_nas.translation.model import Stepper
 
 
 @dataclasses.dataclass(frozen=True)

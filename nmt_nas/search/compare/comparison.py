@@ -3,15 +3,16 @@
 import collections
 import dataclasses
 import functools
-import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from nmt_nas.console import progress_bar
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.files import read_json, write_json
 from nmt_nas.folders import claim_folder
+from nmt_nas.formats import Format
+from nmt_nas.scores import Metric
 from nmt_nas.search import workers as work_queue
 from nmt_nas.search.compare.rows import Entrant, Row, make_rows
 from nmt_nas.search.compare.table import write_tables
@@ -22,8 +23,29 @@ from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import describe_changes
 
 _log = logging.getLogger(__name__)
-SETTINGS_FILE, STUDY_SUBFOLDER = "compare.json", "compare"
-FORMAT_VERSION = 1
+SETTINGS_FILE = "compare.json"
+STUDY_SUBFOLDER = "compare"
+FORMAT = Format()
+
+
+class _Entry(NamedTuple):
+    """One entrant on one seed."""
+
+    entrant: Entrant
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.entrant.architecture}, seed {self.seed}"
+
+    def trial_file(self, folder: Path) -> Path:
+        return folder / "trials" / f"{self._stem}.npz"
+
+    def model_dir(self, folder: Path) -> Path:
+        return folder / "models" / self._stem
+
+    @property
+    def _stem(self) -> str:
+        return f"{self.entrant.candidate.digest}-seed{self.seed}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,87 +53,94 @@ class Comparison:
     task: TrainingTask
     entrants: Sequence[Entrant]  # The others are compared with the first.
     seeds: Sequence[int]
+    metrics: Sequence[Metric]
 
     def run(self, folder: Path, config: WorkerConfig) -> list[Row]:
-        """Runs or resumes. Entrants and seeds may change, and no trial is ever made twice."""
+        """Runs or resumes. Entrants, seeds and metrics may change, and no model trains twice."""
         settings = {**self.task.settings(), "test_fingerprint": self.task.folder.test_fingerprint()}
         del settings["random_seed"]
         for entrant in self.entrants:
-            self.task.settings_for(entrant.candidate, self.seeds[0])
+            self.task.check(entrant.candidate)
         with claim_folder(folder, SETTINGS_FILE):
             if any(folder.glob("trials/*.npz")) or any(folder.glob("models/*/*.index")):
-                saved = read_json(folder / SETTINGS_FILE, FORMAT_VERSION, "settings")["settings"]
-                _check_same(folder, describe_changes(saved, settings))
+                self._check_same(folder, settings)
             else:
-                write_json(folder / SETTINGS_FILE, FORMAT_VERSION, {"settings": settings})
+                FORMAT.write(folder / SETTINGS_FILE, {"settings": settings})
             (folder / "trials").mkdir(exist_ok=True)
             self._run_missing(folder.resolve(), config)
-            trials = [self.trials(folder, entrant) for entrant in range(len(self.entrants))]
-            rows = make_rows(self.task, self.entrants, trials)
-            content = {"seeds": list(self.seeds), "rows": list(map(dataclasses.asdict, rows))}
-            write_json(folder / SETTINGS_FILE, FORMAT_VERSION, {"settings": settings, **content})
+            trials = [self.trials(folder, entrant) for entrant in self.entrants]
+            rows = []
+            for metric in self.metrics:
+                rows += make_rows(self.task, metric, self.entrants, trials)
+            table = {"seeds": list(self.seeds), "rows": list(map(dataclasses.asdict, rows))}
+            FORMAT.write(folder / SETTINGS_FILE, {"settings": settings, **table})
             write_tables(folder, rows)
         return rows
 
-    def trials(self, folder: Path, entrant: int) -> list[Trial]:
-        return [Trial.read(_trial_file(folder, self._name(entrant, seed))) for seed in self.seeds]
+    def trials(self, folder: Path, entrant: Entrant) -> list[Trial]:
+        return [Trial.read(_Entry(entrant, seed).trial_file(folder)) for seed in self.seeds]
 
-    def _name(self, entrant: int, seed: int) -> str:
-        candidate = repr(sorted(self.entrants[entrant].candidate.items()))
-        return f"{hashlib.sha256(candidate.encode()).hexdigest()[:12]}-seed{seed}"
+    def _check_same(self, folder: Path, settings: dict[str, Any]) -> None:
+        saved = FORMAT.read(folder / SETTINGS_FILE, "settings")["settings"]
+        changes = describe_changes({**self.task.default_settings(), **saved}, settings)
+        if not changes:
+            return
+        is_other_data = changes.keys() & {"data_fingerprint", "test_fingerprint"}
+        what = "this data" if is_other_data else ", ".join(changes.values())
+        raise InputError(
+            f"{folder} holds a comparison that was not made with {what}. Choose a new --out_dir."
+        )
+
+    def _is_done(self, entry: _Entry, folder: Path) -> bool:
+        """A trial from before one of the metrics existed is scored again, from its model."""
+        if not entry.trial_file(folder).exists():
+            return False
+        trial = Trial.read(entry.trial_file(folder))
+        return trial.diverged or all(metric.name in trial.statistics for metric in self.metrics)
 
     def _run_missing(self, folder: Path, config: WorkerConfig) -> None:
         # Seed by seed, so that an unfinished comparison holds whole pairs.
-        wanted = [(entrant, seed) for seed in self.seeds for entrant in range(len(self.entrants))]
-        queue = collections.deque(
-            pair for pair in wanted if not _trial_file(folder, self._name(*pair)).exists()
-        )
-        done, causes = len(wanted) - len(queue), list[str]()
+        wanted = [_Entry(entrant, seed) for seed in self.seeds for entrant in self.entrants]
+        queue = collections.deque(entry for entry in wanted if not self._is_done(entry, folder))
         if not queue:
             return
         _log.info("Training %d models, of %d steps each.", len(queue), self.task.steps)
+        self.task.warn_of_data()
+        done = len(wanted) - len(queue)
+        failures = []
         with (
             work_queue.start_workers(config) as workers,
             progress_bar("Models", len(wanted), done) as show,
         ):
-            while workers.busy or (queue and not causes):
-                while queue and not causes and workers.busy < workers.capacity():
-                    entrant, seed = pair = queue.popleft()
-                    arguments = (self.entrants[entrant].candidate, seed)
-                    model_dir = folder / "models" / self._name(*pair)
-                    workers.submit(
-                        pair, functools.partial(run_trial, self.task, *arguments, model_dir)
-                    )
-                if result := workers.next_result(timeout=1):
-                    (entrant, seed), trial = result
-                    name = f"{self.entrants[entrant].architecture}, seed {seed}"
-                    if isinstance(trial, Outcome):
-                        causes.append(f"{name} failed: {trial.cause}")
-                        continue
-                    trial.write(_trial_file(folder, self._name(entrant, seed)))
-                    show(done := done + 1, "")
-                    scores = ", ".join(f"{key} {value:.2f}" for key, value in trial.dev.items())
-                    outcome = "diverged" if trial.diverged else f"dev {scores}"
-                    _log.info("[%d/%d] %s: %s", done, len(wanted), name, outcome)
-        if causes:
-            raise RunError(f"{causes[0]}\nThe same command goes on from the finished models.")
+            while queue or workers.busy:
+                while queue and workers.busy < workers.capacity():
+                    entry = queue.popleft()
+                    arguments = (entry.entrant.candidate, entry.seed, entry.model_dir(folder))
+                    workers.submit(entry, functools.partial(run_trial, self.task, *arguments))
+                if not (result := workers.next_result(timeout=1)):
+                    continue
+                entry, trial = result
+                if isinstance(trial, Outcome):
+                    failures.append(f"{entry} failed: {trial.cause}")
+                    queue.clear()  # Those that are running still finish.
+                    continue
+                trial.write(entry.trial_file(folder))
+                done += 1
+                show(done, "")
+                _log.info("[%d/%d] %s: %s", done, len(wanted), entry, _summary(trial))
+        if failures:
+            raise RunError(f"{failures[0]}\nThe same command goes on from the finished models.")
 
 
 def read_rows(folder: Path) -> list[Row]:
-    """Of the last table that was made there, if any."""
+    """Gives the rows of the last table that was made there, if any."""
     path = folder / SETTINGS_FILE
-    rows = read_json(path, FORMAT_VERSION).get("rows", []) if path.exists() else []
-    return [Row(**row) for row in rows]
+    if not path.exists():
+        return []
+    return [Row(**row) for row in FORMAT.read(path).get("rows", [])]
 
 
-def _trial_file(folder: Path, name: str) -> Path:
-    return folder / "trials" / f"{name}.npz"
-
-
-def _check_same(folder: Path, changes: dict[str, str]) -> None:
-    if changes:
-        is_data = changes.keys() & {"data_fingerprint", "test_fingerprint"}
-        raise InputError(
-            f"{folder} holds a comparison that was not made with "
-            f"{'this data' if is_data else ', '.join(changes.values())}. Choose a new --out_dir."
-        )
+def _summary(trial: Trial) -> str:
+    if trial.diverged:
+        return "diverged"
+    return "dev " + ", ".join(f"{name} {score:.2f}" for name, score in trial.dev.items())

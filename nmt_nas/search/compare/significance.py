@@ -1,6 +1,7 @@
 """A paired difference, with an interval that covers both the seeds and the test examples."""
 
 import dataclasses
+import enum
 import math
 from collections.abc import Callable
 from typing import Self
@@ -8,9 +9,15 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-BETTER, WORSE, UNCLEAR = "better", "worse", "not distinguishable"
 MOST_SEEDS = 1000
 _RESAMPLES = 1000
+
+
+class Verdict(enum.StrEnum):
+    BASELINE = "baseline"  # The row with which the others are compared.
+    BETTER = "better"
+    WORSE = "worse"
+    UNCLEAR = "not distinguishable"
 
 
 def resampled_scores(
@@ -36,7 +43,9 @@ class Difference:
     @classmethod
     def between(cls, ours: np.ndarray, theirs: np.ndarray) -> Self:
         """Both are from `resampled_scores`, with the same seeds in the same order."""
-        observed, resampled = (ours - theirs)[:, 0], (ours - theirs)[:, 1:]
+        differences = ours - theirs
+        observed = differences[:, 0]
+        resampled = differences[:, 1:]
         if len(observed) == 1:  # A guess, for `seeds_needed`: retraining reshuffles the errors.
             return cls(float(observed[0]), 1, float(resampled.std()), 0.0)
         # A seed's own luck on an example is already in the seeds' spread. What different seeds
@@ -44,23 +53,30 @@ class Difference:
         covariance = np.cov(resampled)
         shared = max(0, covariance[~np.eye(len(observed), dtype=bool)].mean())
         luck = max(0, covariance.diagonal().mean() - shared)
-        deviations = float(observed.std(ddof=1)), math.sqrt(shared), math.sqrt(luck)
-        return cls(float(observed.mean()), len(observed), *deviations)
+        return cls(
+            mean=float(observed.mean()),
+            seeds=len(observed),
+            seed_deviation=float(observed.std(ddof=1)),
+            test_deviation=math.sqrt(shared),
+            luck_deviation=math.sqrt(luck),
+        )
 
     def margin(self, tail: float = 0.025, seeds: int = 0) -> float:
         """Half an interval. Each source has its own critical value, which errs on the wide side."""
         if (seeds := seeds or self.seeds) < 2:
             return math.inf
-        student, normal = stats.t.isf(tail, seeds - 1), stats.norm.isf(tail)
+        student = stats.t.isf(tail, seeds - 1)
+        normal = stats.norm.isf(tail)
         # A few seeds may agree by chance, but their true spread is no less than their luck's.
         of_one_seed = max(student * self.seed_deviation, normal * self.luck_deviation)
         return math.hypot(of_one_seed / math.sqrt(seeds), normal * self.test_deviation)
 
-    def verdict(self, rivals: int, lower_is_better: bool = False) -> str:
+    def verdict(self, rivals: int, lower_is_better: bool = False) -> Verdict:
         """With `rivals` that have no gain, the odds of any being called better are at most 5%."""
         if not abs(self.mean) > self.margin(_tail(rivals)):
-            return UNCLEAR
-        return BETTER if (self.mean < 0) == lower_is_better else WORSE
+            return Verdict.UNCLEAR
+        is_lower = self.mean < 0
+        return Verdict.BETTER if is_lower == lower_is_better else Verdict.WORSE
 
     def seeds_needed(self, rivals: int) -> int | None:
         """For a verdict, if the difference and its spreads stayed as they are."""

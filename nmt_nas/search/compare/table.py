@@ -7,13 +7,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nmt_nas.console import counted
 from nmt_nas.files import csv_line, write_lines
+from nmt_nas.scores import our_metric
 from nmt_nas.search.compare.rows import Row
-from nmt_nas.search.compare.significance import MOST_SEEDS, UNCLEAR
+from nmt_nas.search.compare.significance import MOST_SEEDS, Verdict
 
 HEADINGS = (
-    *("architecture", "mean", "sd", "difference", "95% interval"),
-    *("parameters", "s/step", "seeds to settle", "verdict"),
+    "architecture",
+    "mean",
+    "sd",
+    "difference",
+    "95% interval",
+    "parameters",
+    "s/step",
+    "seeds to settle",
+    "verdict",
 )
 _LONGEST_NAME = 44
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -29,11 +38,9 @@ class Section(NamedTuple):
 def sections(rows: Sequence[Row]) -> Iterator[Section]:
     short_names = _short_names(rows)
     for metric, own in itertools.groupby(rows, lambda row: row.metric):
-        count = len(rows[0].scores)
-        title = f"Test {metric}, {count} fresh seed{'s' * (count > 1)}"
-        yield Section(
-            title, [[short_names.get(r.architecture, r.architecture), *_cells(r)] for r in own]
-        )
+        title = f"Test {metric}, {counted(len(rows[0].scores), 'fresh seed')}"
+        cells = [[short_names.get(row.architecture, row.architecture), *_cells(row)] for row in own]
+        yield Section(title, cells)
 
 
 def notes(rows: Sequence[Row]) -> list[str]:
@@ -45,9 +52,9 @@ def notes(rows: Sequence[Row]) -> list[str]:
             lines.append(f"{name} diverged on {diverged} of {len(row.scores)} seeds.")
     lines.append(
         "Intervals cover seeds and test examples. Verdicts are corrected for "
-        f"{rivals} comparison{'s' * (rivals > 1)} with the first row."
+        f"{counted(rivals, 'comparison')} with the first row."
     )
-    if any(row.verdict == UNCLEAR for row in rows):
+    if any(row.verdict == Verdict.UNCLEAR for row in rows):
         lines.append(
             "Seeds to settle assumes that a difference and its spread hold. Past "
             f"{MOST_SEEDS}, it is too small for this test set."
@@ -110,11 +117,20 @@ def _cells(row: Row) -> list[str]:
     def shown(value: float | None, form: str) -> str:
         return "" if value is None else format(value, form)
 
-    digits = ".3f" if row.metric == "perplexity" else ".2f"
-    interval = "" if row.low is None else f"{row.low:+{digits}} to {row.high:+{digits}}"
-    needed = str(row.seeds_needed or f">{MOST_SEEDS}") if row.verdict == UNCLEAR else ""
+    digits = f".{our_metric(row.metric).digits}f"
+    interval = ""
+    if row.low is not None:
+        interval = f"{row.low:+{digits}} to {row.high:+{digits}}"
+    seeds_needed = ""
+    if row.verdict == Verdict.UNCLEAR:
+        seeds_needed = str(row.seeds_needed or f">{MOST_SEEDS}")
     return [
-        *(shown(row.mean, digits), shown(row.deviation, digits)),
-        *(shown(row.difference, f"+{digits}"), interval),
-        *(shown(row.parameters, ","), shown(row.step_seconds, ".3f"), needed, row.verdict),
+        shown(row.mean, digits),
+        shown(row.deviation, digits),
+        shown(row.difference, f"+{digits}"),
+        interval,
+        shown(row.parameters, ","),
+        shown(row.step_seconds, ".3f"),
+        seeds_needed,
+        row.verdict,
     ]

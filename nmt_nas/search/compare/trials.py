@@ -10,8 +10,9 @@ import numpy as np
 
 from nmt_nas.errors import DivergedError
 from nmt_nas.files import read_arrays, replacing
-from nmt_nas.search.task import Candidate, Scores
+from nmt_nas.scores import Scores
 from nmt_nas.search.training_task import TrainingTask
+from nmt_nas.spaces.candidate import Candidate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Trial:
 
 
 def run_trial(task: TrainingTask, candidate: Candidate, seed: int, model_dir: Path) -> Trial:
-    """In a worker. Training goes on from any checkpoint in `model_dir`."""
+    """Runs in a worker. Training goes on from any checkpoint in `model_dir`."""
     task.check_data()
     try:
         trained = task.train_model(task.settings_for(candidate, seed), model_dir)

@@ -1,5 +1,6 @@
 """A report's charts. Each is narrow enough to read on a phone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,19 +8,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from nmt_nas.search.config import SearchConfig
+from nmt_nas.scores import AttentionMap, Metric
 from nmt_nas.search.report import series
-from nmt_nas.search.store import Run
-from nmt_nas.search.task import AttentionMap
+from nmt_nas.search.runs import Run
+from nmt_nas.search.task import State
 
 _SIZE = (4.4, 3.3)
 _DASHES = ("--", ":", "-.")  # So that lines differ in print too.
-_LONGEST_LABEL, _MOST_VECTOR_POINTS = 34, 1000
+_LONGEST_LABEL = 34
+_MOST_VECTOR_POINTS = 1000  # More are drawn as one image, to keep the page small.
 
 
-def progress(studies: Mapping[str, Sequence[Run]], search: SearchConfig) -> Figure:
+def progress(studies: Mapping[str, Sequence[Run]], metric: Metric) -> Figure:
     """The first of `studies` is the report's own, and gives the baselines."""
-    figure, axes = _axes("minutes", f"best dev {search.reward_metric}")
+    figure, axes = _axes("minutes", f"best dev {metric.name}")
     for index, (name, runs) in enumerate(studies.items()):
         if records := series.best_so_far(runs):
             minutes = [*(run.minute for run in records), max(run.minute or 0 for run in runs)]
@@ -31,10 +33,10 @@ def progress(studies: Mapping[str, Sequence[Run]], search: SearchConfig) -> Figu
     return _with_legend(figure, axes)
 
 
-def children(runs: Sequence[Run], search: SearchConfig) -> Figure:
-    figure, axes = _axes("child", f"dev {search.reward_metric}", counts=True)
+def children(runs: Sequence[Run], metric: Metric) -> Figure:
+    figure, axes = _axes("child", f"dev {metric.name}", counts=True)
     numbered = list(enumerate((run for run in runs if run.is_child), start=1))
-    for state, marker in (("complete", "o"), ("stopped", "x")):
+    for state, marker in ((State.COMPLETE, "o"), (State.STOPPED, "x")):
         own = [
             (n, run.score) for n, run in numbered if run.state == state and run.score is not None
         ]
@@ -80,19 +82,17 @@ def option_odds(decisions: Sequence[Sequence[str]], odds: Sequence[np.ndarray]) 
     return figure
 
 
-def generations(figures: Sequence[tuple[float, float]], search: SearchConfig) -> Figure:
-    figure, axes = _axes("generation", f"dev {search.reward_metric}", counts=True)
+def generations(figures: Sequence[tuple[float, float]], metric: Metric) -> Figure:
+    figure, axes = _axes("generation", f"dev {metric.name}", counts=True)
     best, median = zip(*figures, strict=True)
     axes.plot(best, "o-", label="best")
     axes.plot(median, "s--", label="median")
     return _with_legend(figure, axes)
 
 
-def cost(runs: Sequence[Run], field: str, search: SearchConfig) -> Figure:
+def cost(runs: Sequence[Run], field: str, metric: Metric) -> Figure:
     """`runs` are complete, and have that field."""
-    figure, axes = _axes(
-        field.replace("step_seconds", "seconds a step"), f"dev {search.reward_metric}"
-    )
+    figure, axes = _axes(field.replace("step_seconds", "seconds a step"), f"dev {metric.name}")
 
     def points(own: Sequence[Run]) -> tuple[list[Any], list[Any]]:
         return [getattr(run, field) for run in own], [run.score for run in own]
@@ -102,7 +102,7 @@ def cost(runs: Sequence[Run], field: str, search: SearchConfig) -> Figure:
     axes.scatter(*own, 14, label="children", rasterized=is_many)
     if baselines := [run for run in runs if run.is_baseline]:
         axes.scatter(*points(baselines), 40, "black", "+", label="baselines")
-    front = points(series.pareto_front(runs, field, search.lower_is_better))
+    front = points(series.pareto_front(runs, field, metric.lower_is_better))
     axes.step(*front, "o-", where="post", color="C1", fillstyle="none", label="Pareto front")
     axes.xaxis.set_major_locator(MaxNLocator(4))
     if field == "parameters":
@@ -132,7 +132,7 @@ def _axes(x: str, y: str, counts: bool = False, height: float = _SIZE[1]) -> tup
 
 
 def _baselines(axes: Any, runs: Sequence[Run]) -> None:
-    complete = (run for run in runs if run.is_baseline and run.state == "complete")
+    complete = (run for run in runs if run.is_baseline and run.is_complete)
     for index, run in enumerate(complete):
         style = {"linestyle": _DASHES[index % len(_DASHES)], "color": "#444", "linewidth": 1}
         axes.axhline(run.score, label=_short(run.architecture), **style)
@@ -150,7 +150,7 @@ def _with_legend(figure: Figure, axes: Any) -> Figure:
     if labels := axes.get_legend_handles_labels()[1]:
         columns = 1 if max(map(len, labels)) > 24 else 2
         figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
-        figure.set_figheight(_SIZE[1] - 0.3 + 0.2 * -(-len(labels) // columns))
+        figure.set_figheight(_SIZE[1] - 0.3 + 0.2 * math.ceil(len(labels) / columns))
     return figure
 
 

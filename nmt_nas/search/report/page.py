@@ -12,27 +12,35 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from nmt_nas.scores import Metric
 from nmt_nas.search.compare import table
 from nmt_nas.search.compare.rows import Row
-from nmt_nas.search.config import SearchConfig
 from nmt_nas.search.report import charts, series
-from nmt_nas.search.store import Run, Store
+from nmt_nas.search.rewards import Rewards
+from nmt_nas.search.runs import Run
+from nmt_nas.search.store import Store
+from nmt_nas.search.strategies.catalog import SearchSettings
+from nmt_nas.search.study_format import saved_metric
 from nmt_nas.spaces import drawing
 from nmt_nas.spaces.space import DecisionSpace, Space
 
-_WINNERS, _WINDOW = 3, 20
+_WINNERS = 3
+_WINDOW = 20  # The latest proposals, over which a chart averages.
 
 
 def render(
     store: Store,
     space: Space,
-    search: SearchConfig,
+    search: SearchSettings,
     controls: Mapping[str, Sequence[Run]],
     compared: Sequence[Row],
     **texts: str,
 ) -> str:
     """`texts` are the study's `name`, and the commands that `repeat` and `compare` it."""
-    proposals, runs = store.proposals(), store.runs()
+    settings = store.settings()
+    metric = saved_metric(settings)
+    proposals = store.proposals()
+    runs = store.runs()
     ranking = [run for run in store.ranking() if not run.is_baseline]
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     options: dict[str, Any] = {"trim_blocks": True, "undefined": jinja2.StrictUndefined}
@@ -44,14 +52,14 @@ def render(
             **texts,
             search=search,
             runs=runs,
-            minutes=store.settings().get("minutes_used", 0),
+            minutes=settings.get("minutes_used", 0),
             proposals=len(proposals),
             states=collections.Counter(run.state for run in runs if not run.is_baseline),
             baselines=[run for run in runs if run.is_baseline],
             winners=[_winner(run, store, space) for run in ranking[:_WINNERS]],
-            progress=_progress(runs, proposals, search, controls),
-            learning=_learning(runs, proposals, space, search, store.settings()["random_seed"]),
-            costs=_costs(runs, search),
+            progress=_progress(runs, proposals, search.strategy, metric, controls),
+            learning=_learning(runs, proposals, space, search, metric, settings["random_seed"]),
+            costs=_costs(runs, metric),
             troubles=_troubles(runs),
             headings=table.HEADINGS,
             sections=list(table.sections(compared)),
@@ -67,65 +75,73 @@ def _data_url(figure: Figure) -> str:
 
 
 def _winner(run: Run, store: Store, space: Space) -> dict[str, Any]:
-    found = store.attention(run)
+    diagrams = [part.diagram(part.architecture_of(run.candidate)) for part in space.parts]
+    attention = store.attention(run)
+    has_attention = attention and attention.queries and attention.keys
     return {
         "run": run,
-        "formula": space.formula(run.architecture),
-        "drawing": drawing.draw(space.diagram(run.architecture)),
-        "attention": charts.attention(found) if found and found.queries and found.keys else None,
+        "formula": space.formula(space.architecture_of(run.candidate)),
+        "drawings": [drawing.draw(diagram) for diagram in diagrams if diagram],
+        "attention": charts.attention(attention) if attention and has_attention else None,
     }
 
 
 def _progress(
     runs: Sequence[Run],
     proposals: series.Proposals,
-    search: SearchConfig,
+    strategy: str,
+    metric: Metric,
     controls: Mapping[str, Sequence[Run]],
 ) -> dict[str, Figure]:
     if not (proposals and any(run.score is not None for run in runs)):
         return {}
-    studies = {f"this study ({search.strategy})": runs, **controls}
+    studies = {f"this study ({strategy})": runs, **controls}
     shares = series.share_that_is_new(proposals, runs, _WINDOW)
     return {
-        "The best child against time": charts.progress(studies, search),
-        "Every child that has a score": charts.children(runs, search),
+        "The best child against time": charts.progress(studies, metric),
+        "Every child that has a score": charts.children(runs, metric),
         "The share of proposals that are new": charts.novelty(shares, _WINDOW),
     }
 
 
 def _learning(
-    runs: Sequence[Run], proposals: series.Proposals, space: Space, search: SearchConfig, seed: int
+    runs: Sequence[Run],
+    proposals: series.Proposals,
+    space: Space,
+    search: SearchSettings,
+    metric: Metric,
+    seed: int,
 ) -> dict[str, Figure]:
-    notes = proposals[0][0].notes if proposals else {}
-    if search.strategy == "ppo" and notes and isinstance(space, DecisionSpace):
-        odds = series.option_odds(proposals[-_WINDOW:])
+    if not proposals:
+        return {}
+    strategy = search.strategy_class()
+    logits = [strategy.logits_of(proposal) for proposal, _ in proposals]
+    if all(logits) and isinstance(space, DecisionSpace):
+        odds = charts.option_odds(space.decisions, series.option_odds(logits[-_WINDOW:]))
         return {
-            "The controller's odds in its latest proposals": charts.option_odds(
-                space.decisions, odds
-            ),
-            "Its entropy, which falls as it settles": charts.entropy(series.entropies(proposals)),
+            "The controller's odds in its latest proposals": odds,
+            "Its entropy, which falls as it settles": charts.entropy(series.entropies(logits)),
         }
-    if "generation" in notes:
-        populations = series.generations(
-            search.strategy_class()(space, search, seed), proposals, runs
-        )
-        if figures := list(map(search.best_and_median, populations)):
-            return {"Each generation's population": charts.generations(figures, search)}
+    first_proposal, _ = proposals[0]
+    if "generation" in first_proposal.notes:
+        populations = series.generations(strategy(space, search, seed), proposals, runs)
+        if figures := list(map(Rewards(metric, search).best_and_median, populations)):
+            return {"Each generation's population": charts.generations(figures, metric)}
     return {}
 
 
-def _costs(runs: Sequence[Run], search: SearchConfig) -> dict[str, Figure]:
+def _costs(runs: Sequence[Run], metric: Metric) -> dict[str, Figure]:
     figures = {}
     for field, name in (("parameters", "size"), ("step_seconds", "time")):
-        if own := [run for run in runs if run.state == "complete" and getattr(run, field)]:
-            figures[f"Score against {name}"] = charts.cost(own, field, search)
+        if measured := [run for run in runs if run.is_complete and getattr(run, field)]:
+            figures[f"Score against {name}"] = charts.cost(measured, field, metric)
     return figures
 
 
 def _troubles(runs: Sequence[Run]) -> dict[tuple[str, str], list[int]]:
-    """Ids by state and cause."""
+    """Gives the ids of the runs that did not complete, by state and cause."""
     troubles = collections.defaultdict(list)
     for run in runs:
-        if run.cause and run.state in ("failed", "diverged", "stopped"):
-            troubles[run.state, run.cause].append(run.id)
+        if run.cause and not run.is_complete and not run.state.is_pending:
+            troubles[str(run.state), run.cause].append(run.id)
     return dict(sorted(troubles.items()))

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import entr, softmax
 
-from nmt_nas.search.store import Run
+from nmt_nas.search.runs import Run
 from nmt_nas.search.strategies.base import Proposal, Strategy
 
 Proposals = Sequence[tuple[Proposal, int]]  # Each with the id of its run.
+Logits = Sequence[Sequence[float]]  # Of one proposal: for each decision, its options'.
 
 
 def best_so_far(runs: Sequence[Run]) -> list[Run]:
     """The complete children that had the highest reward when they finished."""
-    children = (run for run in runs if run.state == "complete" and not run.is_baseline)
+    children = (run for run in runs if run.is_complete and not run.is_baseline)
     return _records(sorted(children, key=lambda run: run.minute or 0))
 
 
@@ -35,7 +36,8 @@ def _records(runs: Sequence[Run], field: str = "reward", sign: int = 1) -> list[
 
 def share_that_is_new(proposals: Proposals, runs: Sequence[Run], window: int) -> np.ndarray:
     """At each proposal, among the last `window`."""
-    known, is_new = {run.id for run in runs if run.is_baseline}, []
+    known = {run.id for run in runs if run.is_baseline}
+    is_new = []
     for _, run in proposals:
         is_new.append(run not in known)
         known.add(run)
@@ -43,16 +45,18 @@ def share_that_is_new(proposals: Proposals, runs: Sequence[Run], window: int) ->
     return totals / np.minimum(np.arange(1, len(is_new) + 1), window)
 
 
-def entropies(proposals: Proposals) -> list[float]:
-    """Of the controller, in bits a decision, when it made each proposal."""
-    rows = (map(softmax, proposal.notes["logits"]) for proposal, _ in proposals)
-    return [float(np.mean([entr(row).sum() for row in one]) / np.log(2)) for one in rows]
+def entropies(by_proposal: Sequence[Logits]) -> list[float]:
+    """Gives the controller's entropy, in bits a decision, when it made each proposal."""
+
+    def bits(logits: Logits) -> float:
+        return float(np.mean([entr(softmax(row)).sum() for row in logits]) / np.log(2))
+
+    return list(map(bits, by_proposal))
 
 
-def option_odds(proposals: Proposals) -> list[np.ndarray]:
-    """For each decision, the controller's mean odds of each option over these proposals."""
-    by_decision = zip(*(proposal.notes["logits"] for proposal, _ in proposals), strict=True)
-    return [softmax(logits, axis=1).mean(axis=0) for logits in by_decision]
+def option_odds(by_proposal: Sequence[Logits]) -> list[np.ndarray]:
+    """Gives, for each decision, the controller's mean odds of each option over these proposals."""
+    return [softmax(logits, axis=1).mean(axis=0) for logits in zip(*by_proposal, strict=True)]
 
 
 def generations(

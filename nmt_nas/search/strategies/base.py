@@ -3,14 +3,14 @@
 import abc
 import dataclasses
 import enum
-from typing import TYPE_CHECKING, Any
+import math
+from typing import Any, ClassVar
 
 import numpy as np
 
+from nmt_nas.errors import InputError
+from nmt_nas.settings import Config
 from nmt_nas.spaces.space import Space
-
-if TYPE_CHECKING:
-    from nmt_nas.search.config import SearchConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Proposal:
 
 @dataclasses.dataclass(frozen=True)
 class StrategyState:
-    """Its size must not grow with the study."""
+    """What a strategy has learnt. Its size must not grow with the study."""
 
     values: dict[str, Any] = dataclasses.field(default_factory=dict)  # JSON.
     arrays: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -36,33 +36,64 @@ class Pause(enum.Enum):
 
 
 class Strategy(abc.ABC):
-    def __init__(self, space: Space, config: "SearchConfig", seed: int, devices: int = 1) -> None:
-        self.space, self.config, self.seed, self.devices = space, config, seed, devices
+    """Proposes architectures, and learns from their rewards."""
+
+    # Its own settings. They become flags of `search`, are saved, and are attributes of `config`.
+    SETTINGS: ClassVar[type[Config]] = Config
+    SPACE: ClassVar[type[Space]] = Space  # The kind of space that it can search.
+
+    def __init__(self, space: Space, config: Any, seed: int, devices: int = 1) -> None:
+        self.space = space
+        self.config = config  # The search's settings, with those of every strategy.
+        self.seed = seed
+        self.devices = devices
         self.begin()
+
+    @classmethod
+    def check(cls, space: Space, config: Any) -> None:
+        """Raises an `InputError` if it cannot search that space with those settings."""
+        if not isinstance(space, cls.SPACE):
+            raise InputError(
+                f"--strategy={config.strategy} cannot search this space. "
+                "evolution and random can search any."
+            )
 
     def begin(self) -> None:  # noqa: B027
         """Sets up the state of a new study."""
 
     @abc.abstractmethod
     def ask(self, proposal_id: int) -> Proposal | Pause:
-        """A function of the seed, the id and what has been told: asking changes no state."""
+        """Proposes, from the seed, the id and what has been told. Asking changes no state."""
 
     def adopt(self, proposal_id: int, architecture: str) -> Proposal:
-        """Instead of `ask`, for the first ids: a proposal of one that the user has named."""
+        """Takes the place of `ask` for the first ids, if the user has named architectures."""
         return Proposal(proposal_id, architecture)
 
     def tell(self, proposal: Proposal, reward: float | None) -> None:  # noqa: B027
-        """Called once for each proposal, in any order. A child that failed has no reward."""
+        """Is called once for each proposal, in any order. A child that failed has no reward."""
+
+    def revise(self, proposal: Proposal, reward: float) -> None:
+        """Is called if a child that was told as failed has ended otherwise, after a resume."""
+        self.tell(proposal, reward)
 
     def state(self) -> StrategyState:
-        """All that `tell` has changed."""
+        """Gives all that `tell` has changed."""
         return StrategyState()
 
     def restore(self, state: StrategyState) -> None:  # noqa: B027
         """Takes back what `state` gave."""
 
+    def proposals_left(self, next_id: int, enough: int) -> float:
+        """Says how many more it will make, if it ends. Counting may stop past `enough`."""
+        return math.inf
+
     def generation_rewards(self) -> list[float]:
-        """For a report: the population's rewards, if the last `tell` completed a generation."""
+        """Gives the population's rewards, if the last `tell` completed a generation."""
+        return []
+
+    @classmethod
+    def logits_of(cls, proposal: Proposal) -> list[list[float]]:
+        """Gives the logits from which each of a proposal's decisions was drawn, if it has any."""
         return []
 
     def random(self, proposal_id: int) -> np.random.Generator:

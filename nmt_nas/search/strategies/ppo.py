@@ -3,37 +3,33 @@
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.strategies.base import Proposal, Strategy, StrategyState
-from nmt_nas.search.strategies.controller import ABSENT, Controller
-from nmt_nas.search.strategies.ppo_update import PPOUpdate
+from nmt_nas.search.strategies.ppo_settings import PPOSettings
 from nmt_nas.spaces.space import DecisionSpace
-from nmt_nas.training.devices import driver_strategy
 
 _BLOCK = 16  # Proposals that are sampled at once, in about the time of one.
 
 
 class PPOStrategy(Strategy):
+    SETTINGS = PPOSettings
+    SPACE = DecisionSpace
     space: DecisionSpace
-    config: ControllerSearch
-    _arrays: dict[str, np.ndarray]
-    _drawn: dict[int, list[np.ndarray]]  # The latest block, while the weights stay as they are.
+    config: PPOSettings
 
     def begin(self) -> None:
-        space, config, seed, devices = self.space, self.config, self.seed, self.devices
-        if config.controller_batch_size % devices:
+        if self.config.controller_batch_size % self.devices:
             raise InputError("--controller_batch_size must be a multiple of --controller_devices.")
-        distribution = driver_strategy(devices)
-        with distribution.scope():
-            self.controller = Controller(list(map(len, space.decisions)), seed)
-        self._update = PPOUpdate(self.controller, config, distribution)
-        self._sample = tf.function(self.controller.sample, autograph=False)
-        self._average, self._num_rewards = 0.0, 0
-        self._batch: list[dict[str, Any]] = []
-        self._read_arrays()
+        # It loads TensorFlow, which --help and the other strategies do without.
+        from nmt_nas.search.strategies.ppo_update import Policy
+
+        option_counts = [len(options) for options in self.space.decisions]
+        self._policy = Policy(option_counts, self.config, self.seed, self.devices)
+        self._average = 0.0
+        self._num_rewards = 0
+        self._batch: list[dict[str, Any]] = []  # The episodes told since the last update.
+        self._note_new_weights()
 
     @property
     def baseline(self) -> float:
@@ -43,24 +39,15 @@ class PPOStrategy(Strategy):
     def ask(self, proposal_id: int) -> Proposal:
         block, index = divmod(proposal_id, _BLOCK)
         if block not in self._drawn:
-            self._drawn = {block: self._draw(block)}
-        choices, logits = (array[:, index].tolist() for array in self._drawn[block])
-        return self._proposal(proposal_id, choices, logits)
+            ids = range(block * _BLOCK, (block + 1) * _BLOCK)
+            self._drawn = {block: self._policy.draw([self.random(number) for number in ids])}
+        choices, logits = self._drawn[block]
+        return self._proposal(proposal_id, choices[index].tolist(), logits[index])
 
     def adopt(self, proposal_id: int, architecture: str) -> Proposal:
-        """Taught as if the controller had drawn it."""
+        """It is taught as if the controller had drawn it."""
         choices = self.space.choices(architecture)
-        tokens = np.pad(choices + self.controller.first_tokens, (1, 0))[None, :-1]
-        logits = self.controller(tf.constant(tokens, tf.int32))[0].numpy().tolist()
-        return self._proposal(proposal_id, choices, logits)
-
-    def _proposal(self, proposal_id: int, choices: list[int], logits: list[Any]) -> Proposal:
-        # The reward may come after several updates, and PPO needs the odds as they were now.
-        logits = [
-            row[: len(options)] for row, options in zip(logits, self.space.decisions, strict=True)
-        ]
-        notes = {"choices": choices, "logits": logits}
-        return Proposal(proposal_id, self.space.architecture(choices), notes)
+        return self._proposal(proposal_id, choices, self._policy.logits_along(choices))
 
     def tell(self, proposal: Proposal, reward: float | None) -> None:
         if reward is None:
@@ -71,16 +58,14 @@ class PPOStrategy(Strategy):
         self._batch.append({**proposal.notes, "reward": reward})
         if len(self._batch) < self.config.controller_batch_size:
             return
-        width = self.controller.most_options
-        logits = [[row + [ABSENT] * (width - len(row)) for row in e["logits"]] for e in self._batch]
-        self._update.apply(
-            np.array([episode["choices"] for episode in self._batch], np.int32),
-            np.array(logits, np.float32),
-            np.array([episode["reward"] for episode in self._batch]),
-            self.baseline,
+        self._policy.update(
+            choices=[episode["choices"] for episode in self._batch],
+            logits=[episode["logits"] for episode in self._batch],
+            rewards=[episode["reward"] for episode in self._batch],
+            baseline=self.baseline,
         )
         self._batch = []
-        self._read_arrays()
+        self._note_new_weights()
 
     def state(self) -> StrategyState:
         values = {
@@ -91,19 +76,24 @@ class PPOStrategy(Strategy):
         return StrategyState(values, self._arrays)
 
     def restore(self, state: StrategyState) -> None:
-        self._average, self._num_rewards = state.values["average"], state.values["rewards"]
+        self._average = state.values["average"]
+        self._num_rewards = state.values["rewards"]
         self._batch = list(state.values["batch"])
-        for name, variable in self._update.named_state.items():
+        for name, variable in self._policy.named_state.items():
             variable.assign(state.arrays[name])
-        self._read_arrays()
+        self._note_new_weights()
 
-    def _draw(self, block: int) -> list[np.ndarray]:
-        shape = (self.controller.num_decisions, self.controller.most_options)
-        ids = range(block * _BLOCK, (block + 1) * _BLOCK)
-        draws = [self.random(n).uniform(1e-20, 1 - 1e-7, shape) for n in ids]
-        return [t.numpy() for t in self._sample(tf.constant(np.stack(draws, 1), tf.float32))]
+    @classmethod
+    def logits_of(cls, proposal: Proposal) -> list[list[float]]:
+        return list(proposal.notes["logits"])
 
-    def _read_arrays(self) -> None:
-        """Call it when the weights have changed."""
-        self._drawn = {}
-        self._arrays = {name: value.numpy() for name, value in self._update.named_state.items()}
+    def _proposal(self, proposal_id: int, choices: list[int], logits: np.ndarray) -> Proposal:
+        # The reward may come after several updates, and PPO needs the odds as they were now.
+        rows = zip(logits.tolist(), self.space.decisions, strict=True)
+        notes = {"choices": choices, "logits": [row[: len(options)] for row, options in rows]}
+        return Proposal(proposal_id, self.space.architecture(choices), notes)
+
+    def _note_new_weights(self) -> None:
+        # The latest block of choices and logits, which holds while the weights stay as they are.
+        self._drawn: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._arrays = {name: value.numpy() for name, value in self._policy.named_state.items()}

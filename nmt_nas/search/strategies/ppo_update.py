@@ -1,15 +1,17 @@
-"""The controller's PPO update. The only file that imports TF-Agents."""
+"""The controller as a policy that PPO improves. The only file that imports TF-Agents."""
 
 import contextlib
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from nmt_nas.search.config import ControllerSearch
 from nmt_nas.search.strategies.controller import ABSENT, Controller
+from nmt_nas.search.strategies.ppo_settings import PPOSettings
+from nmt_nas.training.devices import driver_strategy
 
 # TF-Agents imports Gym, which we do not use and which prints a notice.
 with contextlib.redirect_stderr(io.StringIO()):
@@ -21,17 +23,19 @@ with contextlib.redirect_stderr(io.StringIO()):
 _CLIP = 0.2
 
 
-class PPOUpdate:
+class Policy:
     """An episode is one architecture: a step for each decision, and the reward after the last."""
 
     def __init__(
-        self, controller: Controller, config: ControllerSearch, devices: tf.distribute.Strategy
+        self, option_counts: Sequence[int], config: PPOSettings, seed: int, device_count: int
     ) -> None:
-        self._controller, self._devices, self._epochs = (
-            controller,
-            devices,
-            config.controller_epochs,
-        )
+        devices = driver_strategy(device_count)
+        with devices.scope():
+            controller = Controller(option_counts, seed)
+        self._controller = controller
+        self._devices = devices
+        self._epochs = config.controller_epochs
+        self._sample = tf.function(controller.sample, autograph=False)
         observation = BoundedTensorSpec([], tf.int32, 0, controller.num_tokens - 1)
         # It warns about the legacy optimiser, whose moments can be named and saved one by one.
         with devices.scope(), contextlib.redirect_stderr(io.StringIO()):
@@ -47,25 +51,44 @@ class PPOUpdate:
                 entropy_regularization=config.controller_entropy_weight,
                 discount_factor=1.0,
                 value_pred_loss_coef=0.0,
-                num_epochs=1,  # Its epochs are unrolled in the graph; `apply` repeats one instead.
+                num_epochs=1,  # Its epochs are unrolled in the graph; `update` repeats one instead.
                 normalize_rewards=False,
                 normalize_observations=False,
             )
             self.named_state = {**controller.named_weights(), "adam_steps": optimizer.iterations}
             for name, weight in controller.named_weights().items():
-                self.named_state.update(
-                    {f"{name}/{s}": optimizer.add_slot(weight, s) for s in "mv"}
-                )
+                for slot in ("m", "v"):
+                    self.named_state[f"{name}/{slot}"] = optimizer.add_slot(weight, slot)
         self._train = tf.function(
             lambda shares: devices.run(self._agent.train, (shares,)), autograph=False
         )
 
-    def apply(
-        self, choices: np.ndarray, logits: np.ndarray, rewards: np.ndarray, baseline: float
+    def draw(self, generators: Sequence[np.random.Generator]) -> tuple[np.ndarray, np.ndarray]:
+        """Gives choices [episodes, decisions] and their logits, an episode for each generator."""
+        shape = (self._controller.num_decisions, self._controller.most_options)
+        uniforms = [random.uniform(1e-20, 1 - 1e-7, shape) for random in generators]
+        choices, logits = self._sample(tf.constant(np.stack(uniforms, axis=1), tf.float32))
+        return choices.numpy().T, logits.numpy().swapaxes(0, 1)
+
+    def logits_along(self, choices: Sequence[int]) -> np.ndarray:
+        """Gives the logits [decisions, options] that it would meet in making these choices."""
+        tokens = np.pad(choices + self._controller.first_tokens, (1, 0))[None, :-1]
+        return np.asarray(self._controller(tf.constant(tokens, tf.int32))[0])
+
+    def update(
+        self,
+        choices: Sequence[Sequence[int]],
+        logits: Sequence[Sequence[list[float]]],
+        rewards: Sequence[float],
+        baseline: float,
     ) -> None:
-        """`choices` is [batch, decisions]; `logits` has those that each was sampled from."""
+        """Learns from `choices` [episodes, decisions], and the logits that each was drawn from."""
         self._baseline.value.assign(baseline)
-        episodes = self._episodes(choices, logits, rewards)
+        width = self._controller.most_options
+        padded = [[row + [ABSENT] * (width - len(row)) for row in episode] for episode in logits]
+        episodes = self._episodes(
+            np.array(choices, np.int32), np.array(padded, np.float32), np.array(rewards)
+        )
 
         def share(context: tf.distribute.experimental.ValueContext) -> Trajectory:
             rows = slice(context.replica_id_in_sync_group, None, context.num_replicas_in_sync)

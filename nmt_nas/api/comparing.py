@@ -1,0 +1,123 @@
+"""`compare`: decides what to retrain, with which settings and seeds."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from nmt_nas.api.binary import Binary
+from nmt_nas.api.flags import CompareFlags
+from nmt_nas.api.full_size import full_size
+from nmt_nas.cli.parser import Given
+from nmt_nas.errors import InputError
+from nmt_nas.scores import Metric
+from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison
+from nmt_nas.search.compare.rows import Entrant, Role
+from nmt_nas.search.store import Store
+from nmt_nas.search.training_task import TrainingTask
+from nmt_nas.settings import Values, merge
+from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.spaces.notation import canonical_candidate, listed, read_candidate
+from nmt_nas.spaces.space import Space
+
+
+def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
+    """Gives the comparison, and the folder for it."""
+    flags = CompareFlags.from_values(given.values)
+    explicit = dict(given.explicit)
+    study: Values = {}
+    best: list[Candidate] = []
+    below = given.from_files
+    notations = list(binary.notations)
+    if flags.study_dir:
+        study, best = _read_study(binary, Path(flags.study_dir).expanduser())
+        below = full_size(binary, study, best[0], given)
+        notations += binary.space_settings.from_values(study).build().parts
+    named = listed(flags.architectures)
+    if not study and not named:  # Then an architecture's flag names the finalist.
+        flags_given = [space.flag for space in notations if explicit.get(space.flag)]
+        named = [f"{flag}={explicit.pop(flag)}" for flag in flags_given]
+    best = best[: flags.top]
+    if not best and not named:
+        raise InputError("Give --study_dir or --architectures.")
+
+    layers = [*below, explicit]
+    flags = CompareFlags.from_values(merge(layers))
+    flags.require("data_dir", *(() if study else ("out_dir",)))
+    settings = binary.settings.from_values(*layers)
+    kind = binary.task_class(study.get("task", ""))
+    if not issubclass(kind, TrainingTask):
+        raise InputError(f"{flags.study_dir} is of the task {kind.name}, which has no test set.")
+    task = kind.open(Path(flags.data_dir).expanduser(), settings)
+
+    finalists = best + [_read(name, notations, task) for name in named]
+    baselines = [_read(name, notations, task) for name in listed(flags.baselines)]
+    entrants = list(_entrants(task, notations, baselines, finalists))
+    if len(entrants) < 2:
+        raise InputError("There is nothing to compare but the baseline.")
+    seeds = _fresh_seeds(settings.training.random_seed, study.get("random_seed"), flags.seeds)
+    comparison = Comparison(task, entrants, seeds, _metrics(task, flags, study))
+    return comparison, Path(flags.out_dir or Path(flags.study_dir) / STUDY_SUBFOLDER).expanduser()
+
+
+def _read_study(binary: Binary, folder: Path) -> tuple[dict[str, Any], list[Candidate]]:
+    """Gives its settings, and its children from the best down."""
+    with Store(folder) as store:
+        study = binary.study_settings(store, folder)
+        children = [run.candidate for run in store.ranking() if not run.is_baseline]
+    if not children:
+        raise InputError(f"{folder} has no complete child yet.")
+    return study, children
+
+
+def _read(name: str, notations: Sequence[Space], task: TrainingTask) -> Candidate:
+    try:
+        return canonical_candidate(read_candidate(name, notations, task.parse_setting), notations)
+    except InputError as error:
+        raise InputError(f"{name[:60]!r} is not an architecture. {error}") from None
+
+
+def _entrants(
+    task: TrainingTask,
+    notations: Sequence[Space],
+    baselines: Sequence[Candidate],
+    finalists: Sequence[Candidate],
+) -> Iterator[Entrant]:
+    """Gives the stock model, named by what it has where the finalists differ, then the others."""
+    stock = merge(task.stock_candidate(name) for finalist in finalists for name in finalist)
+    stock_name = " ".join(Candidate({name: value}).label for name, value in stock.items())
+    yield Entrant(stock_name, Candidate(), Role.BASELINE)
+
+    stock_items = canonical_candidate(Candidate(stock), notations).items()
+    seen = set()
+    for role, candidates in ((Role.BASELINE, baselines), (Role.FINALIST, finalists)):
+        for candidate in candidates:
+            canonical = canonical_candidate(candidate, notations)
+            if canonical not in seen and not canonical.items() <= stock_items:
+                seen.add(canonical)
+                yield Entrant(_name_of(candidate, role, notations), candidate, role)
+
+
+def _name_of(candidate: Candidate, role: Role, notations: Sequence[Space]) -> str:
+    """A finalist that is one architecture string goes by that string, and others by a label."""
+    shown = dict(candidate)
+    strings = []
+    for space in notations:
+        if isinstance(text := candidate.get(space.flag), str):
+            shown[space.flag] = space.name_of(text)
+            strings.append(space.name_of(text))
+    if role is Role.FINALIST and len(candidate) == 1 and strings:
+        return strings[0]
+    return Candidate(shown).label
+
+
+def _fresh_seeds(after: int, of_study: int | None, count: int) -> list[int]:
+    later = (seed % 2**31 for seed in itertools.count(after + 1))
+    return list(itertools.islice((seed for seed in later if seed != of_study), count))
+
+
+def _metrics(task: TrainingTask, flags: CompareFlags, study: Values) -> list[Metric]:
+    if names := flags.metrics.lower().replace(",", " ").split():
+        return [task.metric_named(name, "metrics") for name in dict.fromkeys(names)]
+    rewarded = [metric for metric in task.test_metrics if metric.name == study.get("reward_metric")]
+    return list(dict.fromkeys([*task.usual_test_metrics, *rewarded]))

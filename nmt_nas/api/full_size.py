@@ -1,0 +1,98 @@
+"""The settings with which `train --from_study` and `compare` retrain a study's children.
+
+From the lowest layer up: the study's data; its full preset, or the user's own preset; the parts of
+the architecture that the study fixed; flag files; the child's candidate; flags.
+"""
+
+import logging
+from pathlib import Path
+
+from nmt_nas import plugins
+from nmt_nas.api.binary import Binary
+from nmt_nas.cli.parser import Given
+from nmt_nas.errors import InputError
+from nmt_nas.search.runs import Run
+from nmt_nas.search.store import Store
+from nmt_nas.settings import Values, as_flag, defaults_of, merge
+from nmt_nas.spaces.candidate import Candidate
+
+_log = logging.getLogger(__name__)
+
+
+def full_size(binary: Binary, study: Values, winner: Candidate, given: Given) -> list[Values]:
+    """Gives the layers up to the flag files. `winner` shows which settings were searched."""
+    presets, flag_files = given.split_at_presets()
+    if not presets and study["full_preset"]:
+        presets = binary.preset_layers(study["full_preset"])
+    elif not presets:  # The child is then the full model.
+        presets = [binary.settings.from_values(study).values()]
+    fixed = _fixed_architecture(binary, study, winner)
+    of_presets = {**defaults_of(binary.settings.GROUPS), **merge(presets)}
+    if kept := [as_flag(name, value) for name, value in fixed.items() if value != of_presets[name]]:
+        _log.info("Keeping the study's %s.", " ".join(kept))
+    of_study = {"data_dir": study.get("data_dir", ""), "baselines": study["baselines"]}
+    if any(layer.is_preset for layer in given.files):
+        return [of_study, *presets, fixed, *flag_files]
+    return [*presets, of_study, fixed, *flag_files]
+
+
+def with_winner(binary: Binary, given: Given) -> list[Values]:
+    """Gives the layers of `train`, with the winner of any --from_study among them.
+
+    Another binary's study gives only its winner. This binary's also gives the data and the size.
+    """
+    if not given.values.get("from_study"):
+        return given.layers
+    folder = Path(given.values["from_study"]).expanduser()
+    with Store(folder) as store:
+        study = store.settings()
+        winner = store.winner()
+    if not winner:
+        raise InputError(f"{folder} has no complete child yet.")
+    plugins.require(plugins_of_winner(study, winner), folder)
+    if foreign := winner.candidate.keys() - set(binary.settings.names()):
+        raise InputError(f"{folder} searched for a --{min(foreign)}, which {binary.name} lacks.")
+    if clashing := winner.candidate.keys() & given.explicit.keys():
+        raise InputError(f"Give --from_study or --{min(clashing)}, not both.")
+    _log.info("The study's winner is %s.", winner.architecture)
+    below = given.from_files
+    if study.get("binary", binary.name) == binary.name:
+        below = full_size(binary, study, winner.candidate, given)
+    return [*below, winner.candidate, given.explicit]
+
+
+def plugins_of_winner(study: Values, winner: Run) -> dict[str, str]:
+    """Gives the added ops, and their files, that the winner's model is built from."""
+    model = {**study, **winner.candidate}
+    ops = str(model.get("attention_program", "")).split(",")
+    return {name: file for name, file in study.get("plugins", {}).items() if name in ops}
+
+
+def _fixed_architecture(binary: Binary, study: Values, winner: Candidate) -> Values:
+    """Gives the parts of the architecture that the study's user chose, and did not search.
+
+    Our search presets also change some parts, only to make a child cheap. Those are not kept,
+    even if they were spelt out as flags, as the report's command spells them.
+    """
+    kind = binary.settings
+    child = kind.from_values(study)
+    searched = set(winner)
+    for name in searched & set(kind.names()):
+        searched |= child.stock_for(name).keys()
+
+    named = study.get("named_settings")
+    if named is None:  # A study of version 1.
+        defaults = defaults_of(kind.GROUPS)
+        named = [name for name, value in child.values().items() if value != defaults[name]]
+    chosen = {name: child.values()[name] for name in kind.ARCHITECTURE if name in named}
+    for name in chosen.keys() & searched:
+        del chosen[name]
+    if chosen and study["full_preset"]:
+        for preset in _search_presets_for(binary, study["full_preset"]):
+            chosen = {name: value for name, value in chosen.items() if preset.get(name) != value}
+    return chosen
+
+
+def _search_presets_for(binary: Binary, full_preset: str) -> list[Values]:
+    presets = [merge(binary.preset_layers(name)) for name in binary.presets.names()]
+    return [preset for preset in presets if preset.get("full_preset") == full_preset.lower()]

@@ -1,0 +1,41 @@
+"""What `nmt-nas` trains and searches, and the flags of its commands."""
+
+import dataclasses
+
+from nmt_nas.api.binary import Binary
+from nmt_nas.api.flags import PictureFlags, PrepareFlags, translation_commands
+from nmt_nas.cli.flags import FlagGroups
+from nmt_nas.cli.presets import Presets
+from nmt_nas.models.gnmt.config import ModelConfig
+from nmt_nas.models.gnmt.settings import GnmtSettings
+from nmt_nas.search.strategies.catalog import SearchSettings
+from nmt_nas.settings import Config, setting
+from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
+from nmt_nas.text.config import TextConfig
+from nmt_nas.text.preparation import PrepareConfig
+from nmt_nas.translation.search_task import TranslationTask
+
+
+@dataclasses.dataclass(frozen=True)
+class DescribeFlags(Config):
+    """Architecture"""
+
+    cell: str = setting("", "A tree cell, or nascell or lstm.")
+    attention_program: str = setting("", "A stack program, such as mul,linear,relu,sigmoid.")
+    vocab_size: int = setting(10000, "Tokens a side, for the parameter count.", at_least=4)
+
+
+NMT_NAS = Binary(
+    settings=GnmtSettings,
+    task=TranslationTask,
+    space_settings=SpaceConfig,
+    search_settings=SearchSettings,
+    notations=(StackSpace(), TreeSpace()),
+    presets=Presets(),
+    model_commands={
+        "prepare": FlagGroups((PrepareFlags, TextConfig, PrepareConfig)),
+        **translation_commands(GnmtSettings),
+        "describe": FlagGroups((DescribeFlags, PictureFlags), (ModelConfig,)),
+    },
+)

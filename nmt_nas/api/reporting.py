@@ -1,0 +1,58 @@
+"""`report`: gathers a study, its controls and its comparison, and writes the page."""
+
+from pathlib import Path
+
+from nmt_nas.api.binary import Binary
+from nmt_nas.api.flags import ReportFlags
+from nmt_nas.api.suggestions import Suggestions
+from nmt_nas.errors import InputError
+from nmt_nas.files import write_lines
+from nmt_nas.search.runs import Run
+from nmt_nas.search.store import Store
+from nmt_nas.settings import Values
+from nmt_nas.spaces.notation import listed
+
+
+def report(binary: Binary, flags: ReportFlags) -> Path:
+    flags.require("study_dir")
+    folder = Path(flags.study_dir).expanduser()
+    path = Path(flags.output_file or folder / "report.html").expanduser()
+    with Store(folder) as store:
+        saved = binary.study_settings(store, folder)
+        if not saved:
+            raise InputError(f"{folder} has not begun yet.")
+        if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
+            raise InputError("--output_file must end in .html, and be in a folder that exists.")
+        controls = dict(_control(Path(name), saved) for name in listed(flags.control_dirs))
+
+        # SciPy and Matplotlib are slow to import.
+        from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, read_rows
+        from nmt_nas.search.report.page import render
+
+        rows = read_rows(Path(flags.compare_dir or folder / STUDY_SUBFOLDER).expanduser())
+        if flags.compare_dir and not rows:
+            raise InputError(f"{flags.compare_dir} holds no finished comparison.")
+        suggestions = Suggestions(binary, folder)
+        page = render(
+            store,
+            binary.space_settings.from_values(saved).build(),
+            binary.search_group().from_values(saved),
+            controls,
+            rows,
+            name=folder.resolve().name,
+            repeat=suggestions.repeat(),
+            compare=suggestions.compare(),
+        )
+    write_lines(path, [page])
+    return path
+
+
+def _control(folder: Path, study: Values) -> tuple[str, list[Run]]:
+    """Gives a control's name in the legend, and its runs."""
+    with Store(folder.expanduser()) as store:
+        saved = store.settings()
+        runs = store.runs()
+    for name in ("reward_metric", "data_fingerprint"):
+        if saved.get(name) != study.get(name):
+            raise InputError(f"{folder} is no control: it has other data or another metric.")
+    return f"{saved['strategy']}: {folder}", runs

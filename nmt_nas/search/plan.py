@@ -1,0 +1,86 @@
+"""All that a study is to do, checked before anything is written or trained."""
+
+import dataclasses
+from typing import Self
+
+from nmt_nas.errors import InputError
+from nmt_nas.search.config import RunConfig
+from nmt_nas.search.rewards import Rewards
+from nmt_nas.search.strategies.catalog import SearchSettings
+from nmt_nas.search.task import Job, Parent, Task, metrics_of
+from nmt_nas.settings import merge
+from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.spaces.catalog import SpaceSettings
+from nmt_nas.spaces.notation import listed, read_candidate
+from nmt_nas.spaces.space import Space
+
+_STOCK_KEY = "the stock model"
+_NEED_STEPS = ("hurdles", "warm_start_steps", "max_step_seconds")
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    task: Task
+    space: Space
+    search: SearchSettings
+    budget: RunConfig
+    rewards: Rewards
+    baselines: dict[str, Candidate]  # By cache key, so that an equal proposal shares the result.
+    job: Job  # What the jobs of all children have in common.
+
+    @classmethod
+    def make(
+        cls, task: Task, spaces: SpaceSettings, search: SearchSettings, budget: RunConfig, seed: int
+    ) -> Self:
+        space = task.restrict(spaces.build())
+        task.check_names(space.flags)
+        search.strategy_class().check(space, search)
+        _check_search(task, space, search)
+        parent = None
+        if search.warm_start_steps:
+            named = _named(task, space, "warm_start_from", search.warm_start_from)
+            parent = Parent(named[0] if named else Candidate(), search.warm_start_steps)
+        return cls(
+            task,
+            space,
+            search,
+            budget,
+            Rewards(metrics_of(task)[search.reward_metric], search),
+            _baselines(task, space, search),
+            Job({}, seed, (), parent, spaces.max_parameters, search.max_step_seconds),
+        )
+
+
+def _check_search(task: Task, space: Space, search: SearchSettings) -> None:
+    if search.reward_metric not in metrics_of(task):
+        raise InputError(f"Here --reward_metric is one of: {', '.join(metrics_of(task))}.")
+    for name in _NEED_STEPS:
+        if getattr(search, name) and not task.steps:
+            raise InputError(f"--{name} needs a task that trains in steps, and not {task.name}.")
+    for architecture in listed(search.start_from):
+        try:
+            is_in_space = space.contains(architecture)
+        except InputError as error:
+            raise InputError(f"--start_from: {error}") from None
+        if not is_in_space:
+            raise InputError(f"--start_from: {architecture} is not in this search's space.")
+
+
+def _baselines(task: Task, space: Space, search: SearchSettings) -> dict[str, Candidate]:
+    baselines = {}
+    if stock := Candidate(merge(map(task.stock_candidate, space.flags))):
+        baselines[space.key_of(stock) or _STOCK_KEY] = stock
+    for candidate in _named(task, space, "baselines", search.baselines):
+        baselines[space.key_of(candidate) or candidate.label] = candidate
+    return baselines
+
+
+def _named(task: Task, space: Space, flag: str, text: str) -> list[Candidate]:
+    """Reads the candidates of a flag, with an error that names it."""
+    try:
+        named = [read_candidate(one, space.parts, task.parse_setting) for one in listed(text)]
+        for candidate in named:
+            task.check(candidate)
+    except InputError as error:
+        raise InputError(f"--{flag}: {error}") from None
+    return named

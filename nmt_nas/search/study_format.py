@@ -1,0 +1,52 @@
+"""The layout of study.db, and its migrations."""
+
+from nmt_nas.formats import Content, Format
+from nmt_nas.scores import Metric
+
+STUDY_FILE = "study.db"
+
+SCHEMA = """
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, cache_key TEXT NOT NULL UNIQUE, architecture TEXT NOT NULL,
+    candidate TEXT NOT NULL, is_baseline INTEGER NOT NULL, seed INTEGER NOT NULL,
+    state TEXT NOT NULL DEFAULT 'queued', steps INTEGER, score REAL, reward REAL,
+    parameters INTEGER, seconds REAL, finished TEXT, cause TEXT, step_seconds REAL, minute REAL
+);
+CREATE TABLE scores (
+    run INTEGER NOT NULL REFERENCES runs, steps INTEGER NOT NULL, metric TEXT NOT NULL,
+    value REAL NOT NULL, PRIMARY KEY (run, steps, metric)
+);
+CREATE TABLE attention (run INTEGER PRIMARY KEY REFERENCES runs, map TEXT NOT NULL);
+CREATE TABLE proposals (
+    id INTEGER PRIMARY KEY, architecture TEXT NOT NULL, notes TEXT NOT NULL,
+    run INTEGER NOT NULL REFERENCES runs, told INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX proposals_by_run ON proposals (run, told);
+CREATE TABLE strategy (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+"""
+
+
+def metric_settings(metric: Metric) -> Content:
+    """Gives what a study saves of its metric, so that `report` needs no task."""
+    return {
+        "lower_is_better": metric.lower_is_better,
+        "can_be_negative": bool(metric.can_be_negative),
+    }
+
+
+def saved_metric(settings: Content) -> Metric:
+    name = settings["reward_metric"]
+    return Metric(name, settings["lower_is_better"], settings["can_be_negative"] or None)
+
+
+def _to_version_2(settings: Content) -> Content:
+    """In version 1 a metric's name gave its direction, and `named_settings` was not kept."""
+    if not settings:  # The study was killed before it saved any.
+        return settings
+    metric = Metric.of(settings["reward_metric"])
+    return {"binary": "nmt-nas", **settings, **metric_settings(metric), "named_settings": None}
+
+
+# The migrations take the table `settings`, as a dictionary. The other tables have never changed.
+FORMAT = Format([_to_version_2])

@@ -1,0 +1,128 @@
+"""A data folder as one model sees it: in that model's tokens and ids. No TensorFlow."""
+
+import dataclasses
+import functools
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+
+from nmt_nas.errors import InputError
+from nmt_nas.text import subwords
+from nmt_nas.text.config import SOURCE, TARGET
+from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.lines import split_tokens
+from nmt_nas.text.tokenizer import Tokenizer
+from nmt_nas.translation.sides import Side, VocabularyPlan, read_sides
+
+_log = logging.getLogger(__name__)
+_SAMPLE_PAIRS = 20_000
+_MOSTLY = 0.5
+Pair = tuple[str, str]
+
+
+@dataclasses.dataclass(frozen=True)
+class DataRequest:
+    """All that a model's settings decide about its data."""
+
+    plan: VocabularyPlan
+    length_limits: tuple[int, int]  # Longer training sources and targets are cut; 0 cuts none.
+
+
+@dataclasses.dataclass(frozen=True)
+class HeldOut:
+    """A dev or test set."""
+
+    pairs: list[Pair]  # The model's tokens, between spaces.
+    sides: Sequence[Side]
+    tokenizer: Tokenizer
+    raw_targets: list[str] | None = None  # As the user wrote them, if the folder has kept that.
+
+    @functools.cached_property
+    def corpus(self) -> Corpus:
+        return Corpus(self.pairs, [side.vocabulary for side in self.sides])
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingData:
+    sides: Sequence[Side]
+    train: Corpus
+    dev: HeldOut
+
+
+class ModelData:
+    """A model that has been trained before brings its own `sides`, and perhaps a `tokenizer`."""
+
+    def __init__(
+        self,
+        folder: DataFolder,
+        request: DataRequest,
+        sides: Sequence[Side] | None = None,
+        tokenizer: Tokenizer | None = None,
+    ) -> None:
+        self._folder = folder
+        self._request = request
+        self._splits_again = tokenizer is not None
+        self.sides = sides or read_sides(folder, request.plan)
+        self.tokenizer = tokenizer or Tokenizer.read(folder.path, folder.config)
+
+    def for_training(self) -> TrainingData:
+        data = TrainingData(self.sides, self.training_corpus(), self.held_out("dev"))
+        if not len(data.train):
+            raise InputError(f"{self._folder.path} has no training pairs.")
+        if not len(data.dev.corpus):
+            raise InputError(f"{self._folder.path} has no dev pairs.")
+        return data
+
+    def training_corpus(self, most_pairs: int | None = None) -> Corpus:
+        pairs = itertools.islice(self._pairs("train"), most_pairs)
+        vocabularies = [side.vocabulary for side in self.sides]
+        return Corpus(pairs, vocabularies, self._request.length_limits)
+
+    def held_out(self, split: str) -> HeldOut:
+        raw_targets = None
+        if self._folder.has_raw_text:
+            raw_targets = [target for _, target in self._folder.raw_pairs(split)]
+        return HeldOut(list(self._pairs(split)), self.sides, self.tokenizer, raw_targets)
+
+    def warn_of_a_sample(self) -> None:
+        warn_of_losses(self.training_corpus(_SAMPLE_PAIRS))
+
+    def _pairs(self, split: str) -> Iterator[Pair]:
+        for source, target in self._folder.pairs(split):
+            if self._splits_again:
+                source = self._split_again(source, SOURCE)
+                target = self._split_again(target, TARGET)
+            yield (target, target) if self._request.plan.is_target_only else (source, target)
+
+    def _split_again(self, line: str, side: int) -> str:
+        words = subwords.join(self._folder.config.subword_option, split_tokens(line))
+        return " ".join(self.tokenizer.segment(words, side))
+
+
+def warn_of_losses(corpus: Corpus) -> None:
+    """Warns of training text that the model will not see: what is cut off, or unknown."""
+    harms = {
+        "target": ("tgt", "so the model learns to stop short"),
+        "source": ("src", "so the model learns to invent the rest"),
+    }
+    for name, (short, harm) in harms.items():
+        sentences = getattr(corpus, name)
+        if sentences.cut_count:
+            _log.warning(
+                "%.3g%% of the training %ss are cut at --%s_max_len=%d, %s. "
+                "--%s_max_len=0 keeps them whole.",
+                100 * sentences.cut_count / len(corpus),
+                name,
+                short,
+                sentences.lengths.max(),
+                harm,
+                short,
+            )
+        if sentences.unknown_share > _MOSTLY:
+            _log.warning(
+                "%.0f%% of the training %ss' tokens are <unk>. Check that the vocabulary fits the "
+                "text, or prepare the data with --subword_option=spm.",
+                100 * sentences.unknown_share,
+                name,
+            )
