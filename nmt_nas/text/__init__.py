@@ -1,1 +1,1 @@
-"""Lines, vocabularies, subwords, batches and metrics."""
+"""Corpora, tokenisers, vocabularies, batches and metrics."""

@@ -1,12 +1,15 @@
 """Fetches a public corpus and writes its plain text, ready for `prepare`."""
 
 import dataclasses
+import io
+import itertools
 import logging
 import re
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
@@ -22,7 +25,7 @@ _TALK_TAGS = re.compile(r"</?(title|description)>")
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """One place that has all of a corpus."""
+    """A source is one place that has all of a corpus."""
 
     downloads: Sequence[Download]
     # For train, dev, test and vocab: the files or archive members that make it up, in order.
@@ -40,18 +43,18 @@ class Dataset:
     def unpack(self, folder: Path, cache: Path, mirror: str = "") -> Values:
         """Writes <part>.<language> into `folder`, and returns the settings that prepare it."""
         source, paths = self._fetch(cache, mirror)
-        names = {
-            (part, language): [n.format(language, role=role) for n in templates]
-            for part, templates in source.parts.items()
-            for language, role in zip(self.languages, ("src", "ref"), strict=True)
-        }
+        names = {}
+        for part, templates in source.parts.items():
+            for language, role in zip(self.languages, ("src", "ref"), strict=True):
+                names[part, language] = [name.format(language, role=role) for name in templates]
         pieces = folder / "pieces"
         pieces.mkdir()
         wanted = {name for listed in names.values() for name in listed}
         for path in paths:
             for name, lines in _members(path, wanted):
                 write_lines(pieces / name, _plain_text(name, lines))
-        if missing := sorted(name for name in wanted if not (pieces / name).exists()):
+        missing = sorted(name for name in wanted if not (pieces / name).exists())
+        if missing:
             raise InputError(f"The files in {cache} lack {missing[0]}. Delete them and try again.")
         for (part, language), listed in names.items():
             lines = (line for name in listed for line in read_lines(pieces / name))
@@ -84,17 +87,21 @@ def _members(path: Path, wanted: set[str]) -> Iterator[tuple[str, Iterable[str]]
         with tarfile.open(path) as archive:
             for member in archive:
                 name = PurePosixPath(member.name).name
-                if member.isfile() and name in wanted and (stream := archive.extractfile(member)):
-                    groups = line_groups(stream, f"{path}, {name}")  # type: ignore[arg-type]
-                    yield name, (line for group in groups for line in group)
+                if member.isfile() and name in wanted:
+                    stream = cast(io.BufferedIOBase, archive.extractfile(member))
+                    groups = line_groups(stream, f"{path}, {name}")
+                    yield name, itertools.chain.from_iterable(groups)
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise InputError(f"{path} is damaged. Delete it and try again. ({error})") from None
 
 
 def _plain_text(name: str, lines: Iterable[str]) -> Iterable[str]:
+    """Takes the sentences out of IWSLT's and WMT's markup."""
     if name.startswith("train.tags."):
         return (_TALK_TAGS.sub("", line) for line in lines if not _TALK_METADATA.search(line))
     if name.endswith((".xml", ".sgm")):
         segments = (match[1] for match in map(_SEGMENT.fullmatch, lines) if match)
-        return (text.replace("’", "'") for text in segments) if name.endswith(".xml") else segments
+        if name.endswith(".xml"):  # As fairseq's script does.
+            return (text.replace("’", "'") for text in segments)
+        return segments
     return lines

@@ -17,7 +17,7 @@ _TIMEOUT_SECONDS = 30
 
 
 class DownloadError(RunError):
-    pass
+    """A file could not be fetched, or is not the one that was published."""
 
 
 def cache_folder(given: str, dataset: str) -> Path:
@@ -37,13 +37,15 @@ class Download(NamedTuple):
         kind, _, expected = self.checksum.partition(":")
         if not kind:
             return True
-        header = f"blob {path.stat().st_size}\0".encode() if kind == "git" else b""
-        digest = hashlib.new("sha1" if kind == "git" else kind, header)
+        if kind == "git":
+            digest = hashlib.sha1(f"blob {path.stat().st_size}\0".encode())
+        else:
+            digest = hashlib.new(kind)
         with path.open("rb") as file:
             return hashlib.file_digest(file, lambda: digest).hexdigest() == expected
 
     def fetch(self, cache: Path, mirror: str = "") -> Path:
-        """The cached file. If that is absent or wrong, it comes from `mirror` or its own URL."""
+        """Gives the cached file. If absent or wrong, it comes from `mirror` or its own URL."""
         path = cache / self.name
         if path.exists() and self.matches(path):
             return path

@@ -1,67 +1,74 @@
-"""The user's parallel text: a file for each language, or one with two columns."""
+"""The user's parallel text: a file for each language, or one file that holds both."""
 
 import dataclasses
-import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
 
 from nmt_nas.errors import InputError
-from nmt_nas.text.lines import read_lines, read_pairs, side_path
+from nmt_nas.text.columns import Columns
+from nmt_nas.text.config import TextConfig
+from nmt_nas.text.lines import format_suffix, read_lines, read_pairs, side_path
+from nmt_nas.text.prepare_config import PrepareConfig
+from nmt_nas.text.records import JsonLines, Tmx
+from nmt_nas.text.tables import CommaSeparated, TabSeparated
 
-# As a spreadsheet writes a cell: between quotes, with its own quotes doubled.
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_OTHER_TEXT_FORMATS = {
+    ".xlf": "XLIFF",
+    ".xliff": "XLIFF",
+    ".sdlxliff": "XLIFF",
+    ".po": "a gettext catalogue",
+    ".srt": "a subtitle file",
+    ".sgm": "SGML",
+    ".html": "HTML",
+    ".yaml": "YAML",
+}
+
+
+class Source(Protocol):
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Reads the pairs from the start, the same ones each time."""
 
 
 @dataclasses.dataclass(frozen=True)
 class TwoFiles:
-    prefix: str
-    languages: tuple[str, str]
-
-    @property
-    def names(self) -> tuple[Path, Path]:
-        source, target = (side_path(Path(self.prefix).expanduser(), x) for x in self.languages)
-        return source, target
+    source: Path
+    target: Path
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        """One for each line."""
-        return read_pairs(*self.names)
+        """Yields a pair for each line."""
+        return read_pairs(self.source, self.target)
 
 
-@dataclasses.dataclass(frozen=True)
-class TwoColumns:
-    path: Path
-    languages: tuple[str, str]
-    quoting: str  # spreadsheet, none, or empty if the user has not said.
+def training_source(text: TextConfig, config: PrepareConfig) -> Source:
+    if config.train_prefix:
+        return two_files(config.train_prefix, text)
+    columns = Columns.parse(config.columns, text)
+    if config.tsv_file:
+        return TabSeparated(Path(config.tsv_file).expanduser(), columns, config.tsv_quoting)
+    return _corpus_file(Path(config.corpus_file).expanduser(), columns, config)
 
-    @property
-    def names(self) -> tuple[Path, Path]:
-        return self.path, self.path
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
-        """One for each line. A first row of the language codes sets the order, and is blank."""
-        order, has_begun = 1, False
-        for number, line in enumerate(read_lines(self.path), start=1):
-            cells = self._cells(line, f"{self.path}, line {number}")
-            codes = [code.lower() for code in self.languages]
-            if not has_begun and sorted(map(str.lower, cells)) == sorted(codes):
-                order, cells = 1 if cells[0].lower() == codes[0] else -1, ["", ""]
-            has_begun = has_begun or bool(line.strip())
-            source, target = cells[::order]
-            yield source, target
+def two_files(prefix: str, text: TextConfig) -> TwoFiles:
+    return TwoFiles(*(side_path(Path(prefix).expanduser(), suffix) for suffix in text.suffixes))
 
-    def _cells(self, line: str, where: str) -> list[str]:
-        cells = [cell.strip() for cell in line.split("\t")]
-        if any(cells[2:]) or (len(cells) < 2 and cells[0]):
-            found = f"{len(cells)} columns" if len(cells) > 1 else "no tab"
-            raise InputError(f"{where} has {found}. It needs a source, one tab, and a target.")
-        return [self._unquoted(cell, where) for cell in [*cells, ""][:2]]
 
-    def _unquoted(self, cell: str, where: str) -> str:
-        if self.quoting == "none" or not (quoted := _QUOTED.fullmatch(cell)):
-            return cell
-        if not self.quoting:
-            raise InputError(
-                f"{where}: {cell[:40]} is in quotes. Add --tsv_quoting=spreadsheet if a program "
-                "put them there, or --tsv_quoting=none if they are part of the text."
-            )
-        return quoted[1].replace('""', '"')
+def _corpus_file(path: Path, columns: Columns, config: PrepareConfig) -> Source:
+    """Chooses the reader by the file's name."""
+    suffix = format_suffix(path)
+    if suffix in (".tsv", ".tab", ".txt"):
+        if config.tsv_quoting == "spreadsheet":
+            return CommaSeparated(path, columns, "\t")
+        return TabSeparated(path, columns, config.tsv_quoting)
+    if suffix == ".csv":
+        return CommaSeparated(path, columns, config.csv_delimiter)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return JsonLines(path, columns)
+    if suffix in (".tmx", ".xml"):
+        return Tmx(path, columns)
+    next(read_lines(path), "")  # This names a missing file, and a kind that is not text.
+    kind = _OTHER_TEXT_FORMATS.get(suffix, "of a kind that its name does not tell")
+    raise InputError(
+        f"{path} is {kind}. --corpus_file reads files whose names end in .tsv, .csv, .jsonl or "
+        ".tmx, with or without .gz, .bz2 or .xz."
+    )

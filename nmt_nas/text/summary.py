@@ -1,4 +1,4 @@
-"""What `prepare` tells of the folder that it has made."""
+"""The figures that `prepare` gives of the folder that it has made."""
 
 import collections
 from collections.abc import Sequence
@@ -7,41 +7,54 @@ from typing import Any
 
 import numpy as np
 
+from nmt_nas.text.config import SIDES, SOURCE
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import read_lines, split_tokens
+from nmt_nas.text.splits import Tallies
 from nmt_nas.text.vocabulary import UNKNOWN_ID, Vocabulary
 
 
-def describe_splits(
-    folder: DataFolder, splits: Sequence[str], vocabularies: Sequence[Vocabulary]
-) -> dict[str, dict[str, Any]]:
-    languages = (folder.config.src, folder.config.tgt)
-    summary: dict[str, dict[str, Any]] = {}
-    for split in splits:
-        rates, lengths = zip(*map(_describe_side, folder.files(split), vocabularies), strict=True)
-        summary[split] = {
-            "unknown_rate": dict(zip(languages, rates, strict=True)),
-            "tokens_a_line": dict(zip(languages, lengths, strict=True)),
-        }
+def summarize(
+    folder: DataFolder, tallies: Tallies, vocabularies: Sequence[Vocabulary]
+) -> dict[str, Any]:
+    """Gives the vocabularies' sizes, and each split's pairs, unknown rates and lengths."""
+    suffixes = folder.config.suffixes
+    summary: dict[str, Any] = {
+        "vocab_size": {suffixes[side]: len(vocabularies[side]) for side in SIDES}
+    }
+    for split, tally in tallies.items():
+        rates = {}
+        lengths = {}
+        for side, suffix in enumerate(suffixes):
+            path = folder.files(split)[side]
+            rates[suffix], lengths[suffix] = _describe_side(path, vocabularies[side])
+        summary[split] = {**tally, "unknown_rate": rates, "tokens_a_line": lengths}
+
     held_out = {
-        split: list(read_lines(folder.files(split)[0])) for split in splits if split != "train"
+        split: list(read_lines(folder.files(split)[SOURCE]))
+        for split in tallies
+        if split != "train"
     }
     wanted = set().union(*held_out.values())
-    seen = wanted.intersection(read_lines(folder.files("train")[0]))
+    seen = wanted.intersection(read_lines(folder.files("train")[SOURCE]))
     for split, lines in held_out.items():
         summary[split]["sources_also_in_train"] = sum(line in seen for line in lines)
     return summary
 
 
 def _describe_side(path: Path, vocabulary: Vocabulary) -> tuple[float, dict[str, float]]:
-    unknown, lines_of_length = 0, collections.Counter[int]()
+    """Gives the share of unknown tokens, and figures of the lines' lengths."""
+    unknown = 0
+    lines_of_length = collections.Counter[int]()
     for tokens in map(split_tokens, read_lines(path)):
         unknown += vocabulary.encode(tokens).count(UNKNOWN_ID)
         lines_of_length[len(tokens)] += 1
     lengths, counts = np.array(sorted(lines_of_length.items())).T
-    total, up_to = int(lengths @ counts), np.cumsum(counts)
+    total = int(lengths @ counts)
+    lines_up_to = np.cumsum(counts)
+    lines = int(lines_up_to[-1])
     return round(unknown / max(total, 1), 4), {
-        "mean": round(total / int(up_to[-1]), 1),
-        "99th_percentile": int(lengths[np.searchsorted(up_to, 0.99 * up_to[-1])]),
+        "mean": round(total / lines, 1),
+        "99th_percentile": int(lengths[np.searchsorted(lines_up_to, 0.99 * lines)]),
         "most": int(lengths[-1]),
     }

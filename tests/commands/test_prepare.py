@@ -2,6 +2,7 @@ import gzip
 import json
 import unicodedata
 
+import numpy as np
 import pytest
 
 from nmt_nas.text.data_folder import DataFolder
@@ -142,8 +143,9 @@ def test_splitting_and_the_summary(prepare_table, tmp_path):
     assert [summary[split]["pairs"] for split in ("train", "dev", "test")] == [150, 30, 20]
     assert summary["train"]["dropped_for_length"] == 1
     assert len({*files["train.en"], *files["dev.en"], *files["test.en"]}) == 200
-    repeated = sum(line in files["train.de"] for line in files["dev.de"])
-    assert summary["dev"]["sources_also_in_train"] == repeated > 0
+    sources = [set(files[f"{split}.de"]) for split in ("train", "dev", "test")]
+    assert sum(map(len, sources)) == len(set.union(*sources)) == 180
+    assert summary["dev"]["sources_also_in_train"] == 0
     mean = round(sum(len(line.split()) for line in files["train.de"]) / 150, 1)
     assert summary["train"]["tokens_a_line"]["de"] == {
         "mean": mean,
@@ -153,6 +155,52 @@ def test_splitting_and_the_summary(prepare_table, tmp_path):
     prepare_table("spaced", "\n".join(lines), *flags)
     assert text_files(tmp_path / "spaced")["dev.en"].splitlines() == files["dev.en"]
     assert "leave none" in prepare_table("few", lines[0], *flags, status=2).err
+
+
+def test_groups_that_do_not_fit_the_size_are_not_broken_up(prepare_table):
+    thrice = "".join(f"{word}{n}\tt\n" for n in range(9) for word in ("s", "S", " s"))
+    flags = ["--tokenized", "--lowercase"]
+    for wanted, expected in ((7, 6), (2, 3)):
+        printed = prepare_table(f"data{wanted}", thrice, *flags, f"--dev_size={wanted}")
+        assert json.loads(printed.out)["dev"]["pairs"] == expected
+        assert f"Dev gets {expected} pairs, not {wanted}" in printed.err
+    assert "leave none" in prepare_table("one", "s\tt\n" * 9, "--dev_size=1", status=2).err
+
+
+def test_a_corpus_without_repeats_is_split_by_one_seeded_permutation(prepare_table, tmp_path):
+    text = "".join(f"s{n}\t{n}\n" for n in range(50))
+    prepare_table("data", text, "--tokenized", "--dev_size=5", "--test_size=3")
+    files = text_files(tmp_path / "data")
+    order = np.random.RandomState(0).permutation(50)
+    assert list(map(int, files["dev.en"].split())) == sorted(order[:5])
+    assert list(map(int, files["test.en"].split())) == sorted(order[5:8])
+
+
+def test_the_closing_lines_and_overlap_in_given_files(prepare):
+    printed = prepare("data", "--lowercase")
+    assert json.loads(printed.out)["dev"]["sources_also_in_train"] == 3
+    assert "3 train, 3 dev.\nDropped for an empty side: 2.\n" in printed.err
+    assert "  en: A girl runs, a dog runs.\n      a girl runs , a dog runs .\n" in printed.err
+    assert printed.err.count("warning: ") == 1
+    assert "warning: 3 of the 3 dev sources are also in train" in printed.err
+
+
+def test_vocab_size_is_a_number_or_auto(prepare, tmp_path):
+    for flag, saved in (("12", 12), ("Auto", "auto")):
+        prepare(flag, f"--vocab_size={flag}")
+        settings = json.loads((tmp_path / flag / "data.json").read_text())["settings"]
+        assert settings["vocab_size"] == saved
+    assert "whole number or auto" in prepare("data", "--vocab_size=8k", status=2).err
+    assert "at least 0" in prepare("data", "--vocab_size=-1", status=2).err
+
+
+def test_a_given_vocabulary_with_counts_and_one_that_does_not_fit(prepare, tmp_path):
+    (tmp_path / "v.de").write_text("läuft 3\nEin 2\nHund 2\n")
+    (tmp_path / "v.en").write_text("".join(f"{w}\t1\n" for w in set(" ".join(ENGLISH).split())))
+    printed = prepare("data", "--tokenized", f"--vocab_prefix={tmp_path / 'v'}")
+    assert json.loads(printed.out)["train"]["unknown_rate"] == {"de": round(10 / 14, 4), "en": 0}
+    assert "warning: 71% of the de tokens in train are <unk>. Check that the vocab" in printed.err
+    assert "of the en tokens" not in printed.err
 
 
 @pytest.mark.parametrize("flags", [[], ["--tokenized"], ["--tokenized", "--subword_option=bpe"]])
@@ -170,7 +218,7 @@ def test_a_run_that_was_killed_while_moving_its_files_in_goes_on(prepare, tmp_pa
     for name in ("data.json", "vocab.en"):
         (folder / name).rename(folder / ".partial" / name)
     assert prepare("data").out == summary
-    assert not (folder / ".partial").exists() and len(text_files(folder)) == 6
+    assert not (folder / ".partial").exists() and len(text_files(folder)) == 10
 
 
 def test_multi30k_has_the_tutorials_vocabulary_sizes(cli, real_data, tmp_path):

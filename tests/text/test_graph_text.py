@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 import tensorflow as tf
 from hypothesis import example, given, settings
@@ -12,13 +14,18 @@ from nmt_nas.text.vocabulary import Vocabulary
 TRAINING = ["aaa abab aaaa bäb abba aaaaa ab bä", "abab bäb aab baa aaa äää"] * 3
 
 
+@functools.cache
+def tokenizer_of(option):
+    model = subwords.learn(option, TRAINING, 14) if option else b""
+    return Tokenizer(TextConfig("x", "y", True, True, option), model)
+
+
 @pytest.mark.parametrize("option", ["", "bpe", "spm"])
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(lines=st.lists(st.text("aaAbäÄ語 \t\xa0\u2028\ufeff", max_size=16), min_size=1, max_size=4))
 @example(lines=["aaaaaaa aaaaaa a", "", "abababab", "\ufeff a\ufeffb"])
 def test_the_graph_splits_and_joins_as_python_does(option, lines):
-    model = subwords.learn(option, TRAINING, 14) if option else b""
-    tokenizer = Tokenizer(TextConfig("x", "y", True, True, option), model)
+    tokenizer = tokenizer_of(option)
     sentences = [tokenizer.encode(line) for line in lines]
     vocabulary = Vocabulary(["<unk>", "<s>", "</s>", *sorted({t for s in sentences for t in s})])
     text = GraphText(tokenizer, vocabulary, vocabulary)

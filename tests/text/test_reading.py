@@ -1,4 +1,6 @@
+import gzip
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -37,6 +39,70 @@ def test_bad_bytes_and_endless_lines_name_the_line():
 def test_a_file_whose_lines_end_in_cr_alone_is_not_read_as_one_line():
     with pytest.raises(InputError, match="x ends its lines with CR alone"):
         list(lines.line_groups(io.BytesIO(b"# Flags\r--dropout=0\r"), "x"))
+
+
+def zipped(*names):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in names:
+            archive.writestr(name, "Ja\tYes\n")
+    return buffer.getvalue()
+
+
+OTHER_KINDS = {
+    r"a spreadsheet \(.xlsx\)": zipped("[Content_Types].xml", "_rels/.rels", "xl/workbook.xml"),
+    "a zip archive": zipped("pairs.tsv"),
+    "a Parquet file": b"PAR1\x15\x04\x15\x10\x00\nPAR1",
+    r"a document \(.pdf\)": b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n",
+    r"compressed \(gz\)": gzip.compress(b"Ja\n"),
+    "UTF-16 text": "你好".encode("utf-16"),
+    "UTF-16 text, not": "Ja\tYes\n".encode("utf-16-le"),
+    "UTF-32 text": "Ja\n".encode("utf-32"),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_every_reader_names_a_file_of_another_kind(kind, tmp_path):
+    path = tmp_path / "text.de"
+    path.write_bytes(OTHER_KINDS[kind])
+    for read in (lambda path: list(lines.read_lines(path)), lines.read_text, Vocabulary.read):
+        with pytest.raises(InputError, match=f"text.de is {kind}"):
+            read(path)
+
+
+def test_text_that_begins_as_a_signature_does_is_text():
+    for line in (
+        "BMW fährt.",
+        "PAR1 ist ein Gen.",
+        "A stray \0 in a line of text is no other kind.",
+    ):
+        assert list(lines.line_groups(io.BytesIO(line.encode()), "x")) == [[line]]
+    with pytest.raises(InputError, match="line 1: not UTF-8"):
+        list(lines.line_groups(io.BytesIO("BMW fährt.".encode("cp1252")), "x"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "the 1234\n7 20\n, 3\n",
+        "the\t1234\r\n7\t20\r\n,\t3\r\n\r\n",
+        "<unk>\n<s>\n</s>\nthe 1234\n7 20\n, 3\n",
+        "<unk>\t0\n<s>\t0\n</s>\t0\nthe\t-3.5\n7\t-4\n,\t-1e-05\n",
+        "   1234 the\n     20 7\n      3 ,\n",
+    ],
+)
+def test_a_vocabulary_with_counts(content, tmp_path):
+    (tmp_path / "vocab").write_text(content)
+    assert Vocabulary.read(tmp_path / "vocab").tokens == ("<unk>", "<s>", "</s>", "the", "7", ",")
+
+
+def test_a_vocabulary_with_counts_on_some_lines(tmp_path):
+    path = tmp_path / "vocab"
+    path.write_text("the\nApollo 11\na\n")
+    assert Vocabulary.read(path).tokens[3:] == ("the", "Apollo 11", "a")
+    path.write_text("the 3\nof\na 1\n")
+    with pytest.raises(InputError, match="line 2: 'of' is not a token and a count"):
+        Vocabulary.read(path)
 
 
 def test_only_blank_last_lines_may_go_unpaired():
