@@ -1,1 +1,1 @@
-"""The fast paths behind the equations of `layers/`: packing, scan, chunks and products."""
+"""The fast paths behind the equations of `layers/`: gradients, layouts and chunk sizes."""

@@ -1,50 +1,68 @@
-"""The output projection and its loss as one op."""
+"""The output projection and its loss as one op.
 
-from typing import Any, cast
+TensorFlow's own loss is not vectorised on a CPU, and makes more passes over [rows, vocabulary].
+"""
 
 import tensorflow as tf
 
 from nmt_nas.kernels.gradients import with_gradient
 from nmt_nas.kernels.products import Matrix, product
 
+# Below this, a probability is too near underflow for its logarithm to be exact.
+_SMALLEST_PROBABILITY = 1e-30
+
 
 def total_cross_entropy(
     outputs: tf.Tensor, kernel: tf.Tensor, labels: tf.Tensor, smoothing: float = 0.0
 ) -> tf.Tensor:
-    """-Σ log softmax(outputs·kernel)[label], for outputs [rows, units] and labels [rows].
+    """Computes -Σ log softmax(outputs·kernel)[label], summed over the rows.
 
-    With `smoothing`, that share of each label is spread evenly over the vocabulary.
-    TensorFlow's own op is not vectorised on a CPU, and makes more passes over [rows, vocabulary].
+    Args:
+      outputs: [rows, units].
+      kernel: [units, vocabulary].
+      labels: [rows].
+      smoothing: the share of each label that is spread evenly over the vocabulary.
     """
-    matrix, positions = Matrix(kernel), tf.stack([tf.range(tf.size(labels)), labels], axis=1)
-    left, right = matrix.round(outputs), matrix.round(kernel)
-    probabilities = of_labels = mean_column = cast(Any, None)
+    matrix = Matrix(kernel)
+    label_places = tf.stack([tf.range(tf.size(labels)), labels], axis=1)
+    rounded_outputs = matrix.round(outputs)
+    rounded_kernel = matrix.round(kernel)
+
+    # What the forward pass keeps for the backward pass.
+    probabilities: tf.Tensor = None  # [rows, vocabulary]
+    label_probabilities: tf.Tensor = None  # [rows]
+    mean_column: tf.Tensor = None  # [units]
 
     def forward() -> list[tf.Tensor]:
-        nonlocal probabilities, of_labels, mean_column
-        logits = product(left, right)
+        nonlocal probabilities, label_probabilities, mean_column
+        logits = product(rounded_outputs, rounded_kernel)
         probabilities = tf.nn.softmax(logits)
-        of_labels, label_logits = (tf.gather_nd(t, positions) for t in (probabilities, logits))
+        label_probabilities = tf.gather_nd(probabilities, label_places)
+        label_logits = tf.gather_nd(logits, label_places)
         total = tf.cond(
-            tf.reduce_min(of_labels) > 1e-30,
-            lambda: -tf.reduce_sum(tf.math.log(of_labels)),
+            tf.reduce_min(label_probabilities) > _SMALLEST_PROBABILITY,
+            lambda: -tf.reduce_sum(tf.math.log(label_probabilities)),
             lambda: tf.reduce_sum(tf.reduce_logsumexp(logits, 1) - label_logits),
         )
-        if smoothing:  # The mean of a row's logits is linear in its output.
+        if smoothing:
+            # The mean of a row's logits is linear in its output, so it needs no pass over them.
             mean_column = tf.reduce_mean(kernel, axis=1)
             mean_logits = tf.reduce_sum(tf.reduce_sum(outputs, 0) * mean_column)
             total += smoothing * (tf.reduce_sum(label_logits) - mean_logits)
         return [total]
 
     def backward(grad: tf.Tensor) -> list[tf.Tensor]:
-        errors = tf.tensor_scatter_nd_update(
-            matrix.round(probabilities), positions, matrix.round(of_labels - (1 - smoothing))
+        # The logits' gradient is probabilities - targets. The targets' even share comes last.
+        logits_grad = tf.tensor_scatter_nd_update(
+            matrix.round(probabilities),
+            label_places,
+            matrix.round(label_probabilities - (1 - smoothing)),
         )
-        for_outputs = product(errors, right, transpose_b=True)
-        for_kernel = matrix.gradient(left, errors)
+        outputs_grad = product(logits_grad, rounded_kernel, transpose_b=True)
+        kernel_grad = matrix.gradient(rounded_outputs, logits_grad)
         if smoothing:
-            for_outputs -= smoothing * mean_column
-            for_kernel -= smoothing / kernel.shape[1] * tf.reduce_sum(outputs, 0)[:, None]
-        return [for_outputs * grad, for_kernel * grad]
+            outputs_grad -= smoothing * mean_column
+            kernel_grad -= smoothing / kernel.shape[1] * tf.reduce_sum(outputs, 0)[:, None]
+        return [outputs_grad * grad, kernel_grad * grad]
 
     return with_gradient(forward, [outputs, kernel], backward)[0]

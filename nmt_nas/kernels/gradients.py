@@ -1,4 +1,4 @@
-"""Ops with hand-written gradients."""
+"""The means to give an op a hand-written gradient, and three small ops that use it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +15,13 @@ def with_gradient(
     inputs: Sequence[tf.Tensor],
     backward: Callable[..., Sequence[Any]],
 ) -> list[tf.Tensor]:
-    """Runs `forward`. A gradient tape will call `backward` to get from its outputs to `inputs`."""
+    """Runs `forward` as one op, whose gradient is `backward`.
+
+    Args:
+      forward: computes the outputs. No gradient tape sees the ops inside it.
+      inputs: the tensors that the outputs depend on.
+      backward: takes a gradient for each output, and returns one for each input.
+    """
     with record.stop_recording():
         outputs = list(forward())
     record.record_operation("with_gradient", outputs, list(inputs), backward)
@@ -23,22 +29,30 @@ def with_gradient(
 
 
 def add(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    """For equal shapes. With an unknown batch size, `+` puts seven more ops in the gradient."""
-    # A tape that returns one object for two sources leaks a reference to it, and so its graph.
-    return with_gradient(
-        lambda: [left + right], [left, right], lambda grad: [grad, tf.identity(grad)]
-    )[0]
+    """Computes `left + right` for tensors of equal shape.
+
+    With an unknown batch size, `+` must allow for broadcasting, which puts seven more ops in the
+    gradient.
+    """
+
+    def backward(grad: tf.Tensor) -> list[tf.Tensor]:
+        # A tape that returns one object for two sources leaks a reference to it, and so its graph.
+        return [grad, tf.identity(grad)]
+
+    return with_gradient(lambda: [left + right], [left, right], backward)[0]
 
 
 def mul(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-    """For equal shapes, as `add`."""
-    return with_gradient(
-        lambda: [left * right], [left, right], lambda grad: [grad * right, grad * left]
-    )[0]
+    """Computes `left * right` for tensors of equal shape, with the same saving as `add`."""
+
+    def backward(grad: tf.Tensor) -> list[tf.Tensor]:
+        return [grad * right, grad * left]
+
+    return with_gradient(lambda: [left * right], [left, right], backward)[0]
 
 
 def take_rows(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    """`tf.gather` with a dense gradient."""
+    """Computes `tf.gather(values, rows)`, with a dense gradient instead of a sparse one."""
 
     def backward(grad: tf.Tensor) -> list[tf.Tensor]:
         return [tf.math.unsorted_segment_sum(grad, rows, tf.shape(values)[0])]

@@ -1,7 +1,10 @@
-"""Packed sequences: the real positions of a batch and no padding.
+"""Packed sequences: the real positions of a batch, and no padding.
 
 Sentences are ranked longest first. The packed rows hold step 0 of every sentence, then step 1 of
-those that have one, and so on, so each step's rows are a prefix of the ranking.
+those that have one, and so on, so each step's rows are a prefix of the ranking. Three sentences
+a, b and c, of lengths 2, 3 and 1, are packed as
+
+    b0 a0 c0 | b1 a1 | b2
 """
 
 import tensorflow as tf
@@ -10,49 +13,62 @@ from nmt_nas.kernels.gradients import take_rows
 
 
 class Packing:
+    """The packed layout of one batch, and the conversions to and from it.
+
+    Attributes:
+      lengths: [batch], each at least 1.
+      batch_sizes: [time], the number of sentences that reach each step.
+    """
+
     def __init__(self, lengths: tf.Tensor) -> None:
-        """`lengths` is [batch], each at least 1."""
         self.lengths = lengths
-        self._order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-        self._rank = tf.math.invert_permutation(self._order)
-        active = tf.transpose(tf.sequence_mask(tf.gather(lengths, self._order)))  # [time, batch]
-        self.batch_sizes = tf.reduce_sum(tf.cast(active, tf.int32), axis=1)  # [time]
-        self._starts = tf.cumsum(self.batch_sizes, exclusive=True)
-        # [rows] each.
-        self._times, self._ranks = tf.unstack(tf.cast(tf.where(active), tf.int32), num=2, axis=1)
-        self._sentences = tf.gather(self._order, self._ranks)
+        self._sentence_of_rank = tf.argsort(lengths, direction="DESCENDING", stable=True)
+        self._rank_of_sentence = tf.math.invert_permutation(self._sentence_of_rank)
+
+        ranked_lengths = tf.gather(lengths, self._sentence_of_rank)
+        is_active = tf.transpose(tf.sequence_mask(ranked_lengths))  # [time, batch]
+        self.batch_sizes = tf.reduce_sum(tf.cast(is_active, tf.int32), axis=1)
+        self._first_row_of_time = tf.cumsum(self.batch_sizes, exclusive=True)
+
+        places = tf.cast(tf.where(is_active), tf.int32)  # [rows, 2]
+        self._time_of_row, self._rank_of_row = tf.unstack(places, num=2, axis=1)
+        self._sentence_of_row = tf.gather(self._sentence_of_rank, self._rank_of_row)
 
     def step_rows(self, time: tf.Tensor) -> tuple[slice, tf.Tensor]:
-        """The packed rows of one time step, and their number."""
-        start, count = self._starts[time], self.batch_sizes[time]
+        """Returns the packed rows of one time step, and their number."""
+        start = self._first_row_of_time[time]
+        count = self.batch_sizes[time]
         return slice(start, start + count), count
 
     def pack(self, padded: tf.Tensor) -> tf.Tensor:
-        """[batch, time, ...] to [rows, ...]."""
-        return tf.gather_nd(padded, tf.stack([self._sentences, self._times], axis=1))
+        """Drops the padding: [batch, time, ...] to [rows, ...]."""
+        return tf.gather_nd(padded, tf.stack([self._sentence_of_row, self._time_of_row], axis=1))
 
     def unpack(self, packed: tf.Tensor) -> tf.Tensor:
-        """[rows, width] to [batch, longest length, width], with zeros as padding."""
-        return self._scatter(packed, self._sentences)
+        """Pads with zeros: [rows, width] to [batch, longest length, width]."""
+        return self._scatter(packed, self._sentence_of_row)
 
     def unpack_ranked(self, packed: tf.Tensor) -> tf.Tensor:
-        """As `unpack`, with the longest sentence first."""
-        return self._scatter(packed, self._ranks)
+        """Pads as `unpack` does, but puts the longest sentence first."""
+        return self._scatter(packed, self._rank_of_row)
 
     def ranked(self, per_sentence: tf.Tensor) -> tf.Tensor:
-        """[batch, ...] to the same with the longest sentence first."""
-        return take_rows(per_sentence, self._order)
+        """Reorders [batch, ...] so that the longest sentence is first."""
+        return take_rows(per_sentence, self._sentence_of_rank)
 
     def reverse(self, packed: tf.Tensor) -> tf.Tensor:
-        """Each sentence from last to first."""
-        mirrored = tf.gather(self.lengths, self._sentences) - 1 - self._times
-        return take_rows(packed, tf.gather(self._starts, mirrored) + self._ranks)
+        """Reverses each sentence in time: [rows, width] to [rows, width]."""
+        mirrored_time = tf.gather(self.lengths, self._sentence_of_row) - 1 - self._time_of_row
+        rows = tf.gather(self._first_row_of_time, mirrored_time) + self._rank_of_row
+        return take_rows(packed, rows)
 
     def last(self, packed: tf.Tensor) -> tf.Tensor:
-        """[rows, width] to [batch, width]: each sentence's last step."""
-        return take_rows(packed, tf.gather(self._starts, self.lengths - 1) + self._rank)
+        """Picks each sentence's last step: [rows, width] to [batch, width]."""
+        rows = tf.gather(self._first_row_of_time, self.lengths - 1) + self._rank_of_sentence
+        return take_rows(packed, rows)
 
-    def _scatter(self, packed: tf.Tensor, sentences: tf.Tensor) -> tf.Tensor:
+    def _scatter(self, packed: tf.Tensor, batch_index_of_row: tf.Tensor) -> tf.Tensor:
         shape = [tf.size(self.lengths), tf.size(self.batch_sizes), tf.shape(packed)[1]]
-        padded = tf.scatter_nd(tf.stack([sentences, self._times], axis=1), packed, shape)
+        places = tf.stack([batch_index_of_row, self._time_of_row], axis=1)
+        padded = tf.scatter_nd(places, packed, shape)
         return tf.ensure_shape(padded, [None, None, packed.shape[1]])

@@ -6,30 +6,23 @@ product with a `Matrix`. The backward loop replays a step from those, and each m
 gradient from one large product afterwards.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
 from nmt_nas.kernels.gradients import with_gradient
+from nmt_nas.kernels.nests import Nest, any_batch_size, tensors_of, with_tensors
 from nmt_nas.kernels.packing import Packing
 from nmt_nas.kernels.products import LoopMatrix, Matrix, row_products
+from nmt_nas.kernels.time_loop import History, run_time_loop
 
-Nest = Any  # Tuples, lists and dicts of tensors and matrices.
+__all__ = ["Nest", "Step", "any_batch_size", "scan", "tensors_of", "with_tensors"]
+
+# Takes one step's inputs, the state, the weights and the context. Returns outputs and a new state.
 Step = Callable[[Nest, Nest, Nest, Nest], tuple[Sequence[tf.Tensor], Nest]]
-
-
-def tensors_of(nest: Nest) -> list[tf.Tensor]:
-    return [leaf.value if isinstance(leaf, Matrix) else leaf for leaf in tf.nest.flatten(nest)]
-
-
-def with_tensors(nest: Nest, tensors: Sequence[tf.Tensor]) -> Nest:
-    """The inverse of `tensors_of`."""
-    pairs = zip(tf.nest.flatten(nest), tensors, strict=True)
-    leaves = [Matrix(new) if isinstance(old, Matrix) else new for old, new in pairs]
-    return tf.nest.pack_sequence_as(nest, leaves)
+_Item = TypeVar("_Item")
 
 
 def scan(
@@ -57,12 +50,15 @@ def scan(
       The outputs of all steps, [rows, width] each.
     """
     arguments = (inputs, state, weights, context)
-    loop = _Loop(step, packing, arguments, num_outputs)
-    return with_gradient(loop.forward, tensors_of(arguments), loop.backward)
+    recurrence = _Recurrence(step, packing, arguments, num_outputs)
+    return with_gradient(recurrence.forward, tensors_of(arguments), recurrence.backward)
 
 
-class _Recorded(Matrix):
-    """Keeps both ends of its product. A matrix for each sentence has no `shared` layout."""
+class _RecordedMatrix(Matrix):
+    """Stands for a matrix in the forward loop, and keeps both ends of its product.
+
+    `shared` is None where each sentence has a matrix of its own.
+    """
 
     def __init__(self, value: tf.Tensor, shared: LoopMatrix | None) -> None:
         super().__init__(value)
@@ -72,18 +68,23 @@ class _Recorded(Matrix):
         if hasattr(self, "left"):
             raise ValueError("A step may multiply by a Matrix only once.")
         self.left = left
-        self.product = (
-            self._shared.forward(left) if self._shared else row_products(left, self.value)
-        )
+        if self._shared:
+            self.product = self._shared.forward(left)
+        else:
+            self.product = row_products(left, self.value)
         return self.product
 
 
-class _Replayed(Matrix):
-    """Returns a recorded product, through which gradients reach the left side."""
+class _ReplayedMatrix(Matrix):
+    """Stands for a matrix in the backward loop, and returns the product that was recorded.
+
+    The product's gradient reaches both the left side and the recorded product itself.
+    """
 
     def __init__(self, value: tf.Tensor, shared: LoopMatrix | None, product: tf.Tensor) -> None:
         super().__init__(value)
-        self._shared, self._product = shared, product
+        self._shared = shared
+        self._product = product
 
     def __call__(self, left: tf.Tensor) -> tf.Tensor:
         def backward(grad: tf.Tensor) -> list[tf.Tensor]:
@@ -95,166 +96,159 @@ class _Replayed(Matrix):
         return with_gradient(lambda: [tf.identity(self._product)], inputs, backward)[0]
 
 
-class _History:
-    """One tensor's value at each time step: [active sentences, ...]."""
+class _Recurrence:
+    """The two loops of one `scan`.
 
-    def __init__(self, steps: tf.TensorArray, shape: tf.TensorShape) -> None:
-        self._steps, self._shape = steps, shape
-
-    def at(self, time: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(self._steps.read(time), self._shape)
-
-    @functools.cached_property
-    def packed(self) -> tf.Tensor:
-        return tf.ensure_shape(self._steps.concat(), self._shape)
-
-
-class _Loop:
-    """Works on the flat list of a step's arguments; a leaf is an index into that list."""
+    They work on the step's four arguments as one flat list. A *leaf* is an index into that list.
+    """
 
     def __init__(self, step: Step, packing: Packing, arguments: Nest, num_outputs: int) -> None:
-        self._step, self._packing, self._arguments = step, packing, arguments
+        self._step = step
+        self._packing = packing
+        self._arguments = arguments
         self._num_outputs = num_outputs
-        self._tensors = tensors_of(arguments)
-        ends = [0, *itertools.accumulate(len(tf.nest.flatten(part)) for part in arguments)]
-        self._inputs, self._state, self._weights, self._context = map(range, ends, ends[1:])
-        leaves = enumerate(tf.nest.flatten(arguments))
-        self._matrices = {leaf: value for leaf, value in leaves if isinstance(value, Matrix)}
         self._num_steps = tf.size(packing.batch_sizes)
+        self._tensors = tensors_of(arguments)
+
+        sizes = [len(tf.nest.flatten(argument)) for argument in arguments]
+        leaves = _split(range(len(self._tensors)), sizes)
+        self._input_leaves, self._state_leaves, self._weight_leaves, self._context_leaves = leaves
+        self._matrices = {
+            leaf: value
+            for leaf, value in enumerate(tf.nest.flatten(arguments))
+            if isinstance(value, Matrix)
+        }
+
+        # What the forward loop keeps for the backward loop.
+        self._shared: dict[int, LoopMatrix] = {}
+        self._old_states: list[History] = []
+        self._lefts: list[History] = []
+        self._products: list[History] = []
 
     def forward(self) -> list[tf.Tensor]:
-        shared = (leaf for leaf in self._matrices if leaf in self._weights)
-        self._shared = {leaf: LoopMatrix(self._matrices[leaf]) for leaf in shared}
+        """Returns the outputs of all steps."""
+        self._shared = {
+            leaf: LoopMatrix(matrix)
+            for leaf, matrix in self._matrices.items()
+            if leaf in self._weight_leaves
+        }
 
         def body(time: tf.Tensor, state: list[tf.Tensor]) -> tuple[Any, Any]:
             rows, count = self._packing.step_rows(time)
-            state = [value[:count] for value in state]
-            values = self._values(rows, count, state)
+            state = [value[:count] for value in state]  # Finished sentences leave the batch.
+            values = self._step_values(rows, count, state)
             for leaf in self._matrices:
-                values[leaf] = _Recorded(values[leaf], self._shared.get(leaf))
-            outputs, new_state = self._call(values)
+                values[leaf] = _RecordedMatrix(values[leaf], self._shared.get(leaf))
+            outputs, new_state = self._run_step(values)
             lefts = [values[leaf].left for leaf in self._matrices]
             products = [values[leaf].product for leaf in self._matrices]
             return new_state, [*outputs, *state, *lefts, *products]
 
-        sizes = [self._num_outputs, len(self._state), len(self._matrices), len(self._matrices)]
-        start = [self._tensors[leaf] for leaf in self._state]
-        _, histories = self._iterate(body, start, sum(sizes), backwards=False)
-        outputs, self._states, self._lefts, self._products = _chunks(histories, sizes)
+        start = [self._tensors[leaf] for leaf in self._state_leaves]
+        sizes = [self._num_outputs, len(start), len(self._matrices), len(self._matrices)]
+        _, histories = run_time_loop(body, start, self._num_steps, sum(sizes), backwards=False)
+        outputs, self._old_states, self._lefts, self._products = _split(histories, sizes)
         return [history.packed for history in outputs]
 
     def backward(self, *output_grads: tf.Tensor) -> list[tf.Tensor | None]:
-        def differentiable(leaves: Iterable[int]) -> list[int]:
-            floats = (leaf for leaf in leaves if self._tensors[leaf].dtype.is_floating)
-            return [leaf for leaf in floats if leaf not in self._matrices]
-
-        summed = differentiable([*self._weights, *self._context])
-        carried = [*self._state, *summed]
-        recorded = [*differentiable(self._inputs), *self._matrices]
-        sizes = self._packing.batch_sizes
-        joining = sizes - tf.pad(sizes[1:], [[0, 1]])
-        output_grads = tuple(map(tf.convert_to_tensor, output_grads))
-
-        def body(time: tf.Tensor, totals: list[tf.Tensor]) -> tuple[Any, Any]:
-            rows, count = self._packing.step_rows(time)
-            # Going backwards, sentences join the batch with no gradient yet.
-            total = {
-                leaf: value if leaf in self._weights else _add_rows(value, joining[time])
-                for leaf, value in zip(carried, totals, strict=True)
-            }
-            values = self._values(rows, count, [history.at(time) for history in self._states])
-            sources = {leaf: values[leaf] for leaf in [*carried, *recorded]}
-            for leaf, history in zip(self._matrices, self._products, strict=True):
-                sources[leaf] = history.at(time)
-                values[leaf] = _Replayed(values[leaf], self._shared.get(leaf), sources[leaf])
-            with tf.GradientTape() as tape:
-                tape.watch(sources)
-                outputs, new_state = self._call(values)
-                # A step may return one tensor twice, and each use has a gradient of its own.
-                targets = [tf.identity(value) for value in [*outputs, *new_state]]
-            upstream = [grad[rows] for grad in output_grads] + [total[s] for s in self._state]
-            grads = tape.gradient(targets, sources, upstream, unconnected_gradients="zero")
-            for leaf in summed:
-                grads[leaf] = total[leaf] + grads[leaf]
-            return [grads[leaf] for leaf in carried], [grads[leaf] for leaf in recorded]
-
-        start = [
-            tf.zeros_like(self._tensors[leaf] if leaf in self._weights else self._tensors[leaf][:0])
-            for leaf in carried
-        ]
-        totals, histories = self._iterate(body, start, len(recorded), backwards=True)
-        results = [*totals, *(history.packed for history in histories)]
-        grads = dict(zip([*carried, *recorded], results, strict=True))
+        """Returns the gradient of every leaf, or None for one that is not a float."""
+        grads = self._backward_loop(output_grads)
         for leaf, lefts in zip(self._matrices, self._lefts, strict=True):
-            sides = [lefts.packed, grads[leaf]]
-            if leaf in self._context:
-                sides = [self._packing.unpack_ranked(tf.squeeze(side, 1)) for side in sides]
-                grads[leaf] = tf.matmul(*sides, transpose_a=True)
-            else:
-                grads[leaf] = self._matrices[leaf].gradient(*sides)
+            grads[leaf] = self._matrix_gradient(leaf, lefts.packed, product_grads=grads[leaf])
         return [
             tf.ensure_shape(grads[leaf], tensor.shape) if leaf in grads else None
             for leaf, tensor in enumerate(self._tensors)
         ]
 
-    def _values(self, rows: slice, count: tf.Tensor, state: list[tf.Tensor]) -> list[Any]:
+    def _backward_loop(self, output_grads: Sequence[tf.Tensor]) -> dict[int, tf.Tensor]:
+        """Returns gradients by leaf. For a matrix, it is the gradient of its packed products."""
+        # Every step reads these, so their gradient is a sum over the steps.
+        summed = self._differentiable([*self._weight_leaves, *self._context_leaves])
+        carried = [*self._state_leaves, *summed]
+        # These have a gradient for each step's rows.
+        kept = [*self._differentiable(self._input_leaves), *self._matrices]
+
+        batch_sizes = self._packing.batch_sizes
+        num_ending = batch_sizes - tf.pad(batch_sizes[1:], [[0, 1]])  # [time]
+        output_grads = [tf.convert_to_tensor(grad) for grad in output_grads]
+
+        def body(time: tf.Tensor, carried_grads: list[tf.Tensor]) -> tuple[Any, Any]:
+            rows, count = self._packing.step_rows(time)
+            # Going backwards, a sentence joins the batch at its last step, with no gradient yet.
+            from_later = {
+                leaf: grad if leaf in self._weight_leaves else _add_rows(grad, num_ending[time])
+                for leaf, grad in zip(carried, carried_grads, strict=True)
+            }
+
+            old_state = [history.at(time) for history in self._old_states]
+            values = self._step_values(rows, count, old_state)
+            sources = {leaf: values[leaf] for leaf in [*carried, *kept]}
+            for leaf, products in zip(self._matrices, self._products, strict=True):
+                sources[leaf] = products.at(time)
+                values[leaf] = _ReplayedMatrix(values[leaf], self._shared.get(leaf), sources[leaf])
+            with tf.GradientTape() as tape:
+                tape.watch(sources)
+                outputs, new_state = self._run_step(values)
+                # A step may return one tensor twice, and each use has a gradient of its own.
+                targets = [tf.identity(value) for value in [*outputs, *new_state]]
+
+            target_grads = [grad[rows] for grad in output_grads]
+            target_grads += [from_later[leaf] for leaf in self._state_leaves]
+            grads = tape.gradient(targets, sources, target_grads, unconnected_gradients="zero")
+            for leaf in summed:
+                grads[leaf] = from_later[leaf] + grads[leaf]
+            return [grads[leaf] for leaf in carried], [grads[leaf] for leaf in kept]
+
+        start = [self._gradient_after_the_end(leaf) for leaf in carried]
+        totals, histories = run_time_loop(body, start, self._num_steps, len(kept), backwards=True)
+        grads = dict(zip(carried, totals, strict=True))
+        for leaf, history in zip(kept, histories, strict=True):
+            grads[leaf] = history.packed
+        return grads
+
+    def _gradient_after_the_end(self, leaf: int) -> tf.Tensor:
+        """Returns zeros, for a batch in which no sentence is left."""
+        if leaf in self._weight_leaves:
+            return tf.zeros_like(self._tensors[leaf])
+        return tf.zeros_like(self._tensors[leaf][:0])
+
+    def _matrix_gradient(self, leaf: int, lefts: tf.Tensor, product_grads: tf.Tensor) -> tf.Tensor:
+        """Computes leftsᵀ·product_grads over all steps at once."""
+        if leaf not in self._context_leaves:
+            return self._matrices[leaf].gradient(lefts, product_grads)
+        # Each sentence has its own matrix: [rows, 1, width] to [batch, time, width].
+        lefts = self._packing.unpack_ranked(tf.squeeze(lefts, 1))
+        product_grads = self._packing.unpack_ranked(tf.squeeze(product_grads, 1))
+        return tf.matmul(lefts, product_grads, transpose_a=True)
+
+    def _differentiable(self, leaves: Iterable[int]) -> list[int]:
+        """Picks the leaves that are plain tensors of floats."""
         return [
-            *(self._tensors[leaf][rows] for leaf in self._inputs),
-            *state,
-            *(tf.identity(self._tensors[leaf]) for leaf in self._weights),
-            *(self._tensors[leaf][:count] for leaf in self._context),
+            leaf
+            for leaf in leaves
+            if self._tensors[leaf].dtype.is_floating and leaf not in self._matrices
         ]
 
-    def _call(self, values: list[Any]) -> tuple[Sequence[tf.Tensor], list[tf.Tensor]]:
+    def _step_values(self, rows: slice, count: tf.Tensor, state: list[tf.Tensor]) -> list[Any]:
+        """Lists every leaf's value at one step, for the `count` sentences that reach it."""
+        inputs = [self._tensors[leaf][rows] for leaf in self._input_leaves]
+        # The copies belong to the loop's own graph, where the tape watches them.
+        weights = [tf.identity(self._tensors[leaf]) for leaf in self._weight_leaves]
+        context = [self._tensors[leaf][:count] for leaf in self._context_leaves]
+        return [*inputs, *state, *weights, *context]
+
+    def _run_step(self, values: list[Any]) -> tuple[Sequence[tf.Tensor], list[tf.Tensor]]:
         outputs, state = self._step(*tf.nest.pack_sequence_as(self._arguments, values))
         return outputs, tf.nest.flatten(state)
 
-    def _iterate(
-        self, body: Callable[..., Any], start: list[tf.Tensor], num_kept: int, backwards: bool
-    ) -> tuple[list[tf.Tensor], list[_History]]:
-        """Runs `carried, kept = body(time, carried)` over all steps."""
-        shapes: list[tf.TensorShape] = []
-        firsts: list[int] = []  # A tensor that is kept twice has one history.
-
-        def iteration(done: tf.Tensor, carried: Any, arrays: Any) -> tuple[Any, Any, Any]:
-            time = self._num_steps - 1 - done if backwards else done
-            carried, kept = body(time, carried)
-            shapes[:] = map(any_batch_size, kept)
-            origins = [id(_origin(value)) for value in kept]
-            firsts[:] = map(origins.index, origins)
-            arrays = [a.write(time, kept[i]) if i in firsts else a for i, a in enumerate(arrays)]
-            return done + 1, carried, arrays
-
-        dtype = start[0].dtype
-        arrays = [
-            tf.TensorArray(dtype, self._num_steps, clear_after_read=False, infer_shape=False)
-            for _ in range(num_kept)
-        ]
-        _, carried, arrays = tf.while_loop(
-            lambda done, *_: done < self._num_steps,
-            iteration,
-            (0, start, arrays),
-            shape_invariants=(None, list(map(any_batch_size, start)), [None] * num_kept),
-        )
-        histories = list(map(_History, arrays, shapes))
-        return carried, [histories[first] for first in firsts]
-
-
-def any_batch_size(tensor: tf.Tensor) -> tf.TensorShape:
-    return tf.TensorShape([None, *tensor.shape[1:]]) if tensor.shape.rank else tensor.shape
-
-
-def _origin(tensor: tf.Tensor) -> tf.Tensor:
-    while tf.is_symbolic_tensor(tensor) and tensor.op.type == "Identity":
-        tensor = tensor.op.inputs[0]
-    return tensor
-
 
 def _add_rows(tensor: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    paddings = [[0, count], *[[0, 0]] * (tensor.shape.rank - 1)]
+    """Appends `count` rows of zeros."""
+    paddings = [[0, count]] + [[0, 0] for _ in tensor.shape[1:]]
     return tf.ensure_shape(tf.pad(tensor, paddings), any_batch_size(tensor))
 
 
-def _chunks(items: list[_History], sizes: list[int]) -> list[list[_History]]:
+def _split(items: Iterable[_Item], sizes: Sequence[int]) -> list[list[_Item]]:
+    """Cuts `items` into consecutive lists of the given sizes."""
     remaining = iter(items)
     return [list(itertools.islice(remaining, size)) for size in sizes]
