@@ -1,1 +1,1 @@
-"""Keras layers, and the packed recurrence that trains them."""
+"""Keras layers that hold the papers' equations. Their fast paths are in `kernels/`."""

@@ -16,7 +16,12 @@ def count_parameters(weights: Mapping[str, tf.Variable]) -> int:
 
 
 class Layer(tf.keras.layers.Layer):
-    """Makes its weights when constructed, under the names that checkpoints use."""
+    """A Keras layer that makes its weights when constructed, under the names of checkpoints.
+
+    Attributes:
+      named: every trainable weight by name, including those of the layer's parts.
+      random_names: the names of the weights that start at random values.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -24,28 +29,32 @@ class Layer(tf.keras.layers.Layer):
         self.random_names: list[str] = []
 
     def add_part(self, scope: str, layer: Part) -> Part:
-        """Takes in a finished layer's weights, under `scope`."""
+        """Takes in the weights of a finished layer as `scope/name`, and returns that layer."""
         self.named.update({f"{scope}/{name}": weight for name, weight in layer.named.items()})
         self.random_names.extend(f"{scope}/{name}" for name in layer.random_names)
         return layer
 
     def named_weights(self) -> dict[str, tf.Variable]:
+        """Returns the trainable weights, by the names that they have in a checkpoint."""
         return dict(self.named)
 
     def random_weights(self) -> dict[str, tf.Variable]:
+        """Returns the weights that start at random values, by name."""
         return {name: self.named[name] for name in self.random_names}
 
     def add_random(self, name: str, shape: Sequence[int]) -> tf.Variable:
-        """Zero until `training.initializers.initialize` draws it."""
+        """Adds a weight that is zero until `training.initializers.initialize` draws it."""
         self.random_names.append(name)
         return self.add_constant(name, shape, 0.0)
 
     def add_constant(self, name: str, shape: Sequence[int], value: float) -> tf.Variable:
+        """Adds a trainable weight whose entries all start at `value`."""
         initializer = tf.keras.initializers.Constant(value)
         self.named[name] = self.add_weight(name, shape, initializer=initializer)
         return self.named[name]
 
     def read(self, name: str) -> tf.Tensor:
+        """Reads a weight as a tensor, which is what the hand-written gradients take."""
         return tf.convert_to_tensor(self.named[name])
 
     def read_all(self) -> dict[str, tf.Tensor]:
@@ -53,7 +62,7 @@ class Layer(tf.keras.layers.Layer):
 
 
 class Projection(Layer):
-    """x·W, without a bias."""
+    """The linear map x·W, without a bias: [rows, input_width] to [rows, output_width]."""
 
     def __init__(self, input_width: int, output_width: int) -> None:
         super().__init__()

@@ -7,6 +7,8 @@ from nmt_nas.layers.base import Layer
 
 
 class Embedding(Layer):
+    """A trainable vector for every id: ids [...] to [..., width]."""
+
     def __init__(self, vocab_size: int, width: int) -> None:
         super().__init__()
         self.width = width
@@ -17,7 +19,7 @@ class Embedding(Layer):
 
 
 class PretrainedEmbedding(Layer):
-    """Frozen vectors, after trainable rows for the first `num_trainable` ids."""
+    """Frozen `vectors` [vocabulary, width], except that the first `num_trainable` ids learn."""
 
     def __init__(self, vectors: np.ndarray, num_trainable: int) -> None:
         super().__init__()
@@ -29,4 +31,5 @@ class PretrainedEmbedding(Layer):
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         learned = tf.gather(self.table, tf.minimum(ids, self._num_trainable - 1))
         is_learned = tf.expand_dims(ids < self._num_trainable, -1)
-        return tf.where(is_learned, learned, tf.gather(self._frozen, ids))
+        frozen = tf.gather(self._frozen, ids)
+        return tf.where(is_learned, learned, frozen)

@@ -1,4 +1,4 @@
-"""Sampled softmax (Jean et al. 2015), with a sampler that is seeded and runs on any device."""
+"""Sampled softmax (Jean et al. 2015, section 3), with a seeded sampler that runs on any device."""
 
 import tensorflow as tf
 
@@ -6,26 +6,46 @@ from nmt_nas.kernels.gradients import take_rows
 
 
 def draw_classes(vocab_size: int, count: int, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """`count` distinct ids from TensorFlow's log-uniform law, and every id's odds of being drawn.
+    """Draws distinct ids from TensorFlow's log-uniform law, which favours the frequent, low ids.
 
     Each id arrives after an exponential time at the rate of its probability. The first to arrive
     are distributed as the distinct results of repeated draws.
+
+    Returns:
+      The ids [count], and every id's chance of being among them [vocabulary].
     """
     ids = tf.range(vocab_size, dtype=tf.float32)
     probabilities = tf.math.log1p(1 / (ids + 1)) / tf.math.log(vocab_size + 1.0)
-    arrivals = -tf.math.log1p(-tf.random.stateless_uniform([vocab_size], seed)) / probabilities
-    negated_times, drawn = tf.math.top_k(-arrivals, min(count, vocab_size))
-    return drawn, -tf.math.expm1(probabilities * negated_times[-1])
+    uniforms = tf.random.stateless_uniform([vocab_size], seed)
+    arrival_times = -tf.math.log1p(-uniforms) / probabilities
+    negated_times, drawn = tf.math.top_k(-arrival_times, min(count, vocab_size))
+    # An id has arrived by the last of these times, t, with chance 1 - exp(-probability * t).
+    chances = -tf.math.expm1(probabilities * negated_times[-1])
+    return drawn, chances
 
 
 def total_sampled_loss(
-    outputs: tf.Tensor, kernel: tf.Tensor, labels: tf.Tensor, drawn: tf.Tensor, odds: tf.Tensor
+    outputs: tf.Tensor, kernel: tf.Tensor, labels: tf.Tensor, drawn: tf.Tensor, chances: tf.Tensor
 ) -> tf.Tensor:
-    """The summed cross-entropy of each label against the drawn ids that differ from it."""
-    rows, corrections = tf.transpose(kernel), tf.math.log(odds)
-    true = tf.reduce_sum(outputs * take_rows(rows, labels), 1) - tf.gather(corrections, labels)
-    others = tf.matmul(outputs, take_rows(rows, drawn), transpose_b=True)
-    others = tf.where(
-        drawn == labels[:, None], others.dtype.min, others - tf.gather(corrections, drawn)
-    )
-    return tf.reduce_sum(tf.reduce_logsumexp(tf.concat([true[:, None], others], 1), 1) - true)
+    """Sums the cross-entropy of each label against the drawn ids that differ from it.
+
+    Args:
+      outputs: [rows, units].
+      kernel: [units, vocabulary].
+      labels: [rows].
+      drawn: [count], from `draw_classes`.
+      chances: [vocabulary], from `draw_classes`. Each logit is corrected by -log(its chance).
+    """
+    class_vectors = tf.transpose(kernel)
+    corrections = tf.math.log(chances)
+
+    label_logits = tf.reduce_sum(outputs * take_rows(class_vectors, labels), 1)  # [rows]
+    label_logits -= tf.gather(corrections, labels)
+
+    drawn_logits = tf.matmul(outputs, take_rows(class_vectors, drawn), transpose_b=True)
+    is_label = drawn == labels[:, None]  # [rows, count]
+    drawn_logits -= tf.gather(corrections, drawn)
+    drawn_logits = tf.where(is_label, drawn_logits.dtype.min, drawn_logits)
+
+    logits = tf.concat([label_logits[:, None], drawn_logits], 1)
+    return tf.reduce_sum(tf.reduce_logsumexp(logits, 1) - label_logits)

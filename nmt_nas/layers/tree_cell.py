@@ -1,4 +1,10 @@
-"""The recurrent cell that a tree describes (paper 1, section 2.1)."""
+"""The recurrent cell that a tree describes (paper 1, section 2.1).
+
+Leaf i takes x·W_i and h·U_i, and every other node takes the values of its two children. A node
+combines its two operands and applies an activation. The root gives the new h. One node's value is
+also combined with the old c, and one node's value before its activation is the new c.
+`Tree.evaluate` walks the nodes, and this file gives it the tensors and the ops.
+"""
 
 import tensorflow as tf
 
@@ -12,7 +18,7 @@ ACTIVATIONS = {"identity": lambda x: x, "tanh": tf.tanh, "sigmoid": tf.sigmoid, 
 
 
 class TreeCell(Cell):
-    """Block i of `kernel` is leaf i's W, and block i of `recurrent_kernel` its U."""
+    """A tree's cell. Block i of the columns of `kernel` is W_i, and of `recurrent_kernel` U_i."""
 
     def __init__(self, input_width: int, units: int, tree: Tree) -> None:
         super().__init__(input_width, units)
@@ -24,13 +30,13 @@ class TreeCell(Cell):
         return self.read("kernel"), {"recurrent": Matrix(self.read("recurrent_kernel"))}
 
     def step(self, weights: Weights, projected: tf.Tensor, state: State) -> State:
-        tree = self._tree
-        old_c, h = state
-        from_x = tf.split(projected, tree.num_leaves, axis=1)
-        from_h = tf.split(weights["recurrent"](h), tree.num_leaves, axis=1)
-        return tree.evaluate(
-            lambda leaf: (from_x[leaf], from_h[leaf]),
-            old_c,
-            lambda name, left, right: COMBINERS[name](left, right),
-            lambda name, value: ACTIVATIONS[name](value),
+        c, h = state
+        from_x = tf.split(projected, self._tree.num_leaves, axis=1)  # x·W_i
+        from_h = tf.split(weights["recurrent"](h), self._tree.num_leaves, axis=1)  # h·U_i
+        new_c, new_h = self._tree.evaluate(
+            leaf=lambda i: (from_x[i], from_h[i]),
+            old_c=c,
+            combine=lambda name, left, right: COMBINERS[name](left, right),
+            activate=lambda name, value: ACTIVATIONS[name](value),
         )
+        return new_c, new_h

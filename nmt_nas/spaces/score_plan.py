@@ -1,7 +1,7 @@
 """Rewrites a program's score as a sum of terms that are cheap to compute.
 
-Values that depend on both k and q have one vector for each (query, key) pair, so they are the
-cost. These identities remove them where the algebra allows:
+A *joint* value depends on both k and q. It has one vector for each (query, key) pair, so those are
+the cost. These identities remove them where the algebra allows:
 
     (f(k) + g(q))·W  =  f(k)·W + g(q)·W
     sum(x·W)         =  x · (W·1)             one vector instead of a matrix
@@ -18,13 +18,18 @@ from nmt_nas.spaces.expression import WIDENING, Graph, Node, distinct_nodes, pos
 
 
 class Term(NamedTuple):
-    """sum((the product of `factors`)·W_a·W_b...), for a, b... in `matrices`."""
+    """One term of a score: sum((the product of `factors`)·W_a·W_b...)."""
 
     factors: tuple[Node, ...]  # One value; or two, of the keys alone and of the query alone.
-    matrices: tuple[int, ...]
+    matrices: tuple[int, ...]  # a, b...: the positions of their ops in the program.
+
+    @property
+    def is_dot_product(self) -> bool:
+        return len(self.factors) == 2
 
 
 def plan_score(root: Node) -> list[Term]:
+    """Returns terms that add up to sum(root), by moving the sum inside `add` and `linear`."""
     root = _rewrite(root)
     uses = collections.Counter(postorder([root]))
 
@@ -45,13 +50,14 @@ def plan_score(root: Node) -> list[Term]:
 
 
 def _sides(node: Node) -> tuple[Node, ...]:
-    """A binary node's arguments as (of the keys alone, of the query alone), if they are that."""
+    """Returns a node's arguments as (f(k), g(q)) if that is what they are, and else nothing."""
     if node.joint and not any(argument.joint for argument in node.arguments):
         return tuple(sorted(node.arguments, key=lambda argument: "q" in argument.inputs))
     return ()
 
 
 def _rewrite(root: Node) -> Node:
+    """Splits each `conv`, and moves `linear` and `depthwise` off joint values where it can."""
     graph = Graph()
 
     def linear(value: Node, matrix: int | None) -> Node:
@@ -61,15 +67,19 @@ def _rewrite(root: Node) -> Node:
 
     def depthwise(value: Node, matrix: int | None) -> Node:
         if value.op == "mul" and (sides := _sides(value)):
-            return graph.apply("mul", depthwise(sides[0], matrix), sides[1])
+            of_keys, of_query = sides
+            return graph.apply("mul", depthwise(of_keys, matrix), of_query)
         return graph.apply("depthwise", value, matrix=matrix)
+
+    def as_vector(value: Node) -> Node:
+        return graph.apply("spread", value) if value.scalar else value
 
     new: dict[Node, Node] = {}
     for node in distinct_nodes([root]):
         arguments = [new[argument] for argument in node.arguments]
         if node.op in WIDENING or not all(argument.scalar for argument in arguments):
             # With scalars repeated wherever they meet vectors, the identities hold as they stand.
-            arguments = [graph.apply("spread", a) if a.scalar else a for a in arguments]
+            arguments = [as_vector(argument) for argument in arguments]
         if not arguments:
             new[node] = node
         elif node.op == "conv":
