@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from nmt_nas.layers.sublayers import HIDDEN
+from nmt_nas.layers.masks import MASKED_SCORE
 
 
 def read_in_windows(
@@ -14,38 +14,65 @@ def read_in_windows(
     lengths: tf.Tensor,
     size: int,
 ) -> list[tf.Tensor]:
-    """Logits [batch, time], each token's from the window in whose middle half it lies.
+    """Reads each context in windows that overlap by half, and joins their logits.
 
-    `logits_of` takes the windows' tokens and lengths, and the example that each belongs to.
+    A token takes its logits from the window in whose middle half it lies.
+
+    Args:
+      logits_of: takes the windows' tokens, their lengths, and the example that each belongs to.
+        It returns any number of logits, [windows, time] each.
+      tokens: [batch, time, columns].
+      lengths: [batch].
+      size: the most tokens in a window.
+
+    Returns:
+      Each of those logits as [batch, time], masked at padding.
     """
-    stride, longest = size // 2, tf.shape(tokens)[1]
+    stride = size // 2
+    longest = tf.shape(tokens)[1]
     last_starts = tf.maximum(lengths - size, 0)  # The last window ends with the context.
-    counts = 1 + (last_starts + stride - 1) // stride
-    numbers = tf.ragged.range(counts, row_splits_dtype=tf.int32)
-    owners = numbers.value_rowids()
+    window_counts = 1 + (last_starts + stride - 1) // stride  # [batch]
+
+    # Cut the windows. Each context numbers its own from 0.
+    numbers = tf.ragged.range(window_counts, row_splits_dtype=tf.int32)  # [batch, (windows)]
+    owners = numbers.value_rowids()  # [windows]
     starts = tf.minimum(numbers.values * stride, tf.gather(last_starts, owners))
     width = tf.minimum(size, longest)
-    flat = tf.reshape(tokens, [-1, tokens.shape[2]])
-    windows = tf.gather(flat, (owners * longest + starts)[:, None] + tf.range(width))
-    found = logits_of(windows, tf.minimum(tf.gather(lengths, owners), size), owners)
+    flat_tokens = tf.reshape(tokens, [-1, tokens.shape[2]])
+    windows = tf.gather(flat_tokens, (owners * longest + starts)[:, None] + tf.range(width))
+    window_lengths = tf.minimum(tf.gather(lengths, owners), size)
+    window_logits = logits_of(windows, window_lengths, owners)
 
+    # Find each token's window, and its place among the tokens of all windows: [batch, time].
     positions = tf.minimum(tf.range(longest), lengths[:, None] - 1)
-    number = tf.clip_by_value((positions - stride // 2) // stride, 0, counts[:, None] - 1)
+    number = tf.clip_by_value((positions - stride // 2) // stride, 0, window_counts[:, None] - 1)
     window = numbers.row_starts()[:, None] + number
     places = window * width + positions - tf.gather(starts, window)
     is_real = tf.sequence_mask(lengths, longest)
-    return [tf.where(is_real, tf.gather(tf.reshape(one, [-1]), places), HIDDEN) for one in found]
+    return [
+        tf.where(is_real, tf.gather(tf.reshape(logits, [-1]), places), MASKED_SCORE)
+        for logits in window_logits
+    ]
 
 
 def best_spans(
     start_logits: tf.Tensor, end_logits: tf.Tensor, most_tokens: int
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The first and last token with the highest product of probabilities, and that product."""
-    starts, ends = tf.nn.log_softmax(start_logits), tf.nn.log_softmax(end_logits)
-    ends = tf.pad(ends, [[0, 0], [0, most_tokens]], constant_values=-math.inf)
-    lasts = tf.range(tf.shape(starts)[1])[:, None] + tf.range(most_tokens)
-    totals = starts[..., None] + tf.gather(ends, lasts, axis=1)  # [batch, first, extra tokens]
-    totals = tf.reshape(totals, [tf.shape(starts)[0], -1])
-    best = tf.argmax(totals, 1, tf.int32)
+    """Finds the span of at most `most_tokens` with the highest p(start) * p(end).
+
+    The logits are [batch, time]. Returns the span's first token, its last token and that product,
+    [batch] each.
+    """
+    start_scores = tf.nn.log_softmax(start_logits)
+    end_scores = tf.nn.log_softmax(end_logits)
+    end_scores = tf.pad(end_scores, [[0, 0], [0, most_tokens]], constant_values=-math.inf)
+
+    # A span is its first token and a number of further tokens: [batch, first, further].
+    lasts = tf.range(tf.shape(start_scores)[1])[:, None] + tf.range(most_tokens)
+    span_scores = start_scores[..., None] + tf.gather(end_scores, lasts, axis=1)
+    span_scores = tf.reshape(span_scores, [tf.shape(start_scores)[0], -1])
+
+    best = tf.argmax(span_scores, 1, tf.int32)
     first = best // most_tokens
-    return first, first + best % most_tokens, tf.exp(tf.reduce_max(totals, 1))
+    last = first + best % most_tokens
+    return first, last, tf.exp(tf.reduce_max(span_scores, 1))

@@ -1,7 +1,8 @@
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.layers.sublayers import LayerNorm, MultiHeadAttention, hide_padding
+from nmt_nas.layers.masks import padding_mask
+from nmt_nas.layers.sublayers import LayerNorm, MultiHeadAttention
 
 RANDOM = np.random.default_rng(0)
 
@@ -42,8 +43,8 @@ def test_attention_equals_keras_in_values_and_gradients():
         copy_random_weights(ours, theirs)
 
         def run_ours(ours=ours):
-            memory = ours.remember(tf.reshape(keys, [-1, 8]), 3)
-            return ours(tf.reshape(queries, [-1, 8]), memory, hide_padding(lengths, 7))
+            memory = ours.project_keys_and_values(tf.reshape(keys, [-1, 8]), 3)
+            return ours(tf.reshape(queries, [-1, 8]), memory, padding_mask(lengths, 7))
 
         def run_theirs(theirs=theirs):
             return theirs(queries, keys, attention_mask=tf.sequence_mask(lengths)[:, None])
