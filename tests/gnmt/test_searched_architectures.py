@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from nmt_nas.kernels.scan import tensors_of, with_tensors
-from nmt_nas.models.gnmt import decoder, encoder
+from nmt_nas.kernels.nests import tensors_of, with_tensors
+from nmt_nas.models.gnmt import encoder, teacher_forcing
 from nmt_nas.models.gnmt.config import DecodeConfig, ModelConfig
 from nmt_nas.models.gnmt.model import Lexicon, Seq2Seq
 from nmt_nas.text.batches import Batch
@@ -92,7 +92,7 @@ def test_backward_loop_equals_automatic_differentiation(model, batch, monkeypatc
     run = functools.partial(loss_and_gradients, model)
     # Tracing is slow, so one encoder stands for all as a graph.
     fast = (tf.function(run, autograph=False) if model.config.encoder_type == "bi" else run)(batch)
-    for module in (encoder, decoder):
+    for module in (encoder, teacher_forcing):
         monkeypatch.setattr(module, "scan", plain_scan)
     plain = loss_and_gradients(model, batch)
     assert float(plain[0]) != pytest.approx(float(model.loss(batch).total)), "dropout is on"

@@ -1,4 +1,9 @@
-"""The `uni`, `bi` and `gnmt` encoders, on packed sequences."""
+"""The tutorial's three encoders, on packed sequences (see `kernels/packing.py`).
+
+uni   one stack of cells that reads from left to right
+bi    two stacks of half the depth that read in opposite directions, and never mix
+gnmt  one layer in each direction, then a left-to-right stack (Wu et al. 2016, section 3.2)
+"""
 
 import tensorflow as tf
 
@@ -12,40 +17,46 @@ from nmt_nas.models.gnmt.parts import make_cell
 
 
 class Stack(tf.keras.layers.Layer):
-    """Cells that read in one direction. The top `num_residual` add their input to their output."""
+    """Layers of cells that read in one direction.
 
-    def __init__(
-        self, config: ModelConfig, input_width: int, depth: int, num_residual: int
-    ) -> None:
+    With `config.residual`, each layer but the first adds its input to its output.
+    """
+
+    def __init__(self, config: ModelConfig, input_width: int, depth: int) -> None:
         super().__init__()
-        widths = [input_width] + [config.num_units] * (depth - 1)
-        self.cells = [make_cell(config, width) for width in widths]
-        self._first_residual = depth - num_residual if config.residual else depth
+        input_widths = [input_width] + [config.num_units] * (depth - 1)
+        self.cells = [make_cell(config, width) for width in input_widths]
+        self._is_residual = config.residual
 
     def encode(
         self, inputs: tf.Tensor, packing: Packing, dropout: Dropout
     ) -> tuple[tf.Tensor, list[State]]:
-        """The top outputs [rows, units], and each layer's final state."""
+        """Returns the top layer's outputs [rows, units], and each layer's final state."""
         final_states = []
         for layer, cell in enumerate(self.cells):
             states = _run_cell(cell, dropout(inputs), packing)
-            final_states.append(tuple(map(packing.last, states)))
-            inputs = states[-1] + inputs if layer >= self._first_residual else states[-1]
-        return inputs, final_states
+            final_states.append(tuple(packing.last(part) for part in states))
+            outputs = states[-1]
+            if self._is_residual and layer > 0:
+                outputs += inputs
+            inputs = outputs
+        return outputs, final_states
 
 
 def _run_cell(cell: Cell, inputs: tf.Tensor, packing: Packing) -> list[tf.Tensor]:
+    """Returns each part of the cell's state after every step: [rows, units] each."""
+
     def step(
         projected: tf.Tensor, state: State, weights: Weights, _: object
     ) -> tuple[State, State]:
-        state = cell.step(weights, projected, state)
-        return state, state
+        new_state = cell.step(weights, projected, state)
+        return new_state, new_state
 
-    kernel, weights = cell.read_weights()
+    input_kernel, weights = cell.read_weights()
     return scan(
         step,
         packing,
-        inputs=dense(inputs, kernel),
+        inputs=dense(inputs, input_kernel),
         state=cell.zero_state(packing.batch_sizes[0]),
         weights=weights,
         num_outputs=cell.num_states,
@@ -53,41 +64,51 @@ def _run_cell(cell: Cell, inputs: tf.Tensor, packing: Packing) -> list[tf.Tensor
 
 
 class Encoder(tf.keras.layers.Layer):
-    """Two independent stacks that read in opposite directions, a one-way stack, or both in turn."""
+    """The encoder that `config.encoder_type` names.
+
+    Attributes:
+      two_way: the forward and the backward stack, or nothing.
+      one_way: the left-to-right stack, which is above those if there are any.
+      width: the width of the outputs.
+    """
 
     def __init__(self, config: ModelConfig, input_width: int) -> None:
         super().__init__()
-        self._bridge, self._decoder_depth = config.bridge, config.decoder_depth
-        depth, units = config.encoder_depth, config.num_units
-        two_way_depth = {"uni": 0, "bi": depth // 2, "gnmt": 1}[config.encoder_type]
+        self._bridge = config.bridge
+        self._decoder_depth = config.decoder_depth
         self.two_way: list[Stack] = []
         self.one_way: Stack | None = None
         self.width = input_width
+
+        two_way_depth = {"uni": 0, "bi": config.encoder_depth // 2, "gnmt": 1}[config.encoder_type]
         if two_way_depth:
-            self.two_way = [
-                Stack(config, input_width, two_way_depth, two_way_depth - 1) for _ in range(2)
-            ]
-            self.width = 2 * units
+            self.two_way = [Stack(config, input_width, two_way_depth) for _ in range(2)]
+            self.width = 2 * config.num_units
         if config.encoder_type != "bi":
-            one_way_depth = depth - two_way_depth
-            self.one_way = Stack(config, self.width, one_way_depth, one_way_depth - 1)
-            self.width = units
+            self.one_way = Stack(config, self.width, config.encoder_depth - two_way_depth)
+            self.width = config.num_units
 
     def encode(
         self, inputs: tf.Tensor, packing: Packing, dropout: Dropout
     ) -> tuple[tf.Tensor, list[State]]:
-        """The memory [rows, width], and the states that the decoder's layers may start from."""
+        """Returns the outputs [rows, width], and the states that the decoder may start from."""
+        outputs = inputs
         states: list[State] = []
         if self.two_way:
             forward, backward = self.two_way
-            ahead, ahead_states = forward.encode(inputs, packing, dropout)
-            behind, behind_states = backward.encode(packing.reverse(inputs), packing, dropout)
-            inputs = tf.concat([ahead, packing.reverse(behind)], axis=1)
-            pairs = zip(ahead_states, behind_states, strict=True)
-            states = behind_states if self.one_way else [state for pair in pairs for state in pair]
+            forward_outputs, forward_states = forward.encode(inputs, packing, dropout)
+            backward_outputs, backward_states = backward.encode(
+                packing.reverse(inputs), packing, dropout
+            )
+            outputs = tf.concat([forward_outputs, packing.reverse(backward_outputs)], axis=1)
+            if self.one_way:  # The two directions count as one layer.
+                states += backward_states
+            else:  # They count as alternate layers.
+                for pair in zip(forward_states, backward_states, strict=True):
+                    states += pair
         if self.one_way:
-            inputs, upper_states = self.one_way.encode(inputs, packing, dropout)
-            states = states + upper_states
+            outputs, upper_states = self.one_way.encode(outputs, packing, dropout)
+            states += upper_states
         if self._bridge == "backward":
-            states = [behind_states[-1]] * self._decoder_depth
-        return inputs, states
+            states = [backward_states[-1]] * self._decoder_depth
+        return outputs, states

@@ -10,6 +10,7 @@ from nmt_nas.spaces.tree import Tree
 
 
 def make_cell(config: ModelConfig, input_width: int) -> Cell:
+    """Makes one layer's cell, of `config.unit_type`."""
     units = config.num_units
     match config.unit_type:
         case "lstm":
@@ -20,13 +21,16 @@ def make_cell(config: ModelConfig, input_width: int) -> Cell:
             return GRUCell(input_width, units)
         case "nas":
             return TreeCell(input_width, units, Tree.parse("nascell"))
-    return TreeCell(input_width, units, Tree.parse(config.cell))
+        case _:
+            return TreeCell(input_width, units, Tree.parse(config.cell))
 
 
 def make_scorer(config: ModelConfig) -> Scorer:
+    """Makes the score that `config.attention` names."""
     match config.attention:
         case "luong" | "scaled_luong":
             return LuongScorer(scaled=config.attention == "scaled_luong")
         case "bahdanau" | "normed_bahdanau":
             return BahdanauScorer(config.num_units, normed=config.attention == "normed_bahdanau")
-    return ProgramScorer(config.num_units, Program.parse(config.attention_program))
+        case _:
+            return ProgramScorer(config.num_units, Program.parse(config.attention_program))
