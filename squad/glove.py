@@ -12,19 +12,24 @@ from nmt_nas.errors import InputError
 from nmt_nas.files import read_arrays, write_array, write_lines
 from nmt_nas.text.vectors import vector_lines
 
-FILES = _WORDS, _VECTORS = ("words.json", "vectors.npy")
+_WORDS = "words.json"
+_VECTORS = "vectors.npy"
+FILES = (_WORDS, _VECTORS)
 
 
 @dataclasses.dataclass(frozen=True)
 class Glove:
-    """Every word of the file, seen in training or not, in its order: the most frequent first."""
+    """The vectors of a file's words, seen in training or not, in its order: commonest first."""
 
     words: list[str]
     vectors: np.ndarray  # [words, width]
 
     @classmethod
     def parse(cls, lines: Iterable[str], name: object, limit: int = 0) -> Self:
-        """From GloVe or word2vec text. A word that comes twice keeps its first vector."""
+        """Reads GloVe or word2vec text, up to `limit` words if that is not 0.
+
+        A word that comes twice keeps its first vector. `name` is the file's name in errors.
+        """
         found: dict[str, np.ndarray] = {}
         for number, word, vector in vector_lines(lines, name):
             if vector is None or not np.isfinite(vector).all():
@@ -39,6 +44,7 @@ class Glove:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Reads the files that `write` has left in a folder."""
         try:
             words = json.loads((folder / _WORDS).read_text(encoding="utf-8"))
         except ValueError as error:
