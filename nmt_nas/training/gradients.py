@@ -1,6 +1,13 @@
-"""A batch's summed loss and gradients, computed in parts: by replica, by lane, and in turn."""
+"""A batch's summed loss and gradients, computed in parts.
 
-from collections.abc import Sequence
+A batch is dealt out row by row into replicas × turns × lanes parts:
+
+- A *replica* is one device's copy of the model.
+- A *turn* is one of the `accumulation_steps` that a replica takes in sequence, to save memory.
+- A *lane* is one of the parts that a replica computes at the same time, each on a core of its own.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
@@ -10,6 +17,8 @@ from nmt_nas.training.config import RecipeConfig
 
 
 class Loss(NamedTuple):
+    """A model's loss on a batch, with the counts that turn it into figures. All are scalars."""
+
     total: tf.Tensor  # Summed over the batch.
     divisor: tf.Tensor  # The optimiser minimises total / divisor.
     predictions: tf.Tensor  # Perplexity is exp(total / predictions).
@@ -17,87 +26,124 @@ class Loss(NamedTuple):
 
 
 class Trainable(Protocol):
+    """What training needs of a model. `loss` is given a seed in training, for its dropout."""
+
     def named_weights(self) -> dict[str, tf.Variable]: ...
 
     def loss(self, batch: Any, seed: tf.Tensor | None = None) -> Loss: ...
 
 
 class Sums(NamedTuple):
+    """What the parts of a batch add up to."""
+
     # The fields of `Loss`, then the squared norm of the sparse gradients. As in the tutorial, that
     # counts an embedding's gradient once for each position looked up.
     scalars: tf.Tensor
-    grads: list[tf.Tensor | tf.IndexedSlices]
+    grads: list[tf.Tensor | tf.IndexedSlices]  # In the order of `named_weights`.
+
+
+_NUM_SCALARS = len(Loss._fields) + 1
 
 
 class Gradients:
+    """Computes a model's `Sums` on a batch.
+
+    Attributes:
+      is_sparse: for each weight, whether the model gives it a sparse gradient. It is empty until a
+        step has been traced.
+    """
+
     def __init__(self, model: Trainable, config: RecipeConfig, lanes: int) -> None:
-        self._model, self._config, self._lanes = model, config, lanes
+        self._model = model
+        self._config = config
+        self._lanes = lanes
         self._weights = list(model.named_weights().values())
-        self.is_sparse: list[bool] = []  # Known once a step has been traced.
+        self.is_sparse: list[bool] = []
 
     def __call__(self, batch: Any, step: tf.Tensor, scale: tf.Tensor) -> Sums:
-        """Every replica is given the whole batch, and gets the sums of all, times `scale`."""
-        replica, turns = tf.distribute.get_replica_context(), self._config.accumulation_steps
-        count = replica.num_replicas_in_sync * turns * self._lanes
+        """Returns the sums of the whole batch, with gradients multiplied by the loss `scale`.
 
-        def part(index: tf.Tensor) -> Sums:
-            return self._of_part(batch, index, count, step, scale)
+        Every replica is given the whole batch, and gets the same result. `step` seeds dropout.
+        """
+        replica = tf.distribute.get_replica_context()
+        num_turns = self._config.accumulation_steps
+        num_parts = replica.num_replicas_in_sync * num_turns * self._lanes
 
-        if self._lanes > 1:  # Traced once for all lanes.
-            part = tf.function(part, input_signature=[tf.TensorSpec([], tf.int32)], autograph=False)
+        def of_part(index: tf.Tensor) -> Sums:
+            return self._of_part(batch, index, num_parts, step, scale)
 
-        def turn(number: tf.Tensor) -> Sums:
-            first = (replica.replica_id_in_sync_group * turns + number) * self._lanes
-            return _add([part(first + lane) for lane in range(self._lanes)])
+        if self._lanes > 1:  # The model is then traced once for all lanes.
+            signature = [tf.TensorSpec([], tf.int32)]
+            of_part = tf.function(of_part, input_signature=signature, autograph=False)
 
-        if turns > 1:
-            zeros = Sums(tf.zeros([5]), [tf.zeros(weight.shape) for weight in self._weights])
-            sums = tf.foldl(
-                lambda total, number: _shaped(_add([total, _dense(turn(number))]), zeros),
-                tf.range(turns),
-                zeros,
-                parallel_iterations=1,
-            )
-        else:
-            sums = turn(0)
-        return replica.all_reduce("SUM", _dense(sums)) if replica.num_replicas_in_sync > 1 else sums
+        def of_turn(turn: tf.Tensor) -> Sums:
+            first_part = (replica.replica_id_in_sync_group * num_turns + turn) * self._lanes
+            return _add([of_part(first_part + lane) for lane in range(self._lanes)])
+
+        sums = self._accumulate(of_turn, num_turns) if num_turns > 1 else of_turn(0)
+        if replica.num_replicas_in_sync > 1:
+            sums = replica.all_reduce("SUM", _dense(sums))
+        return sums
+
+    def _accumulate(self, of_turn: Callable[[tf.Tensor], Sums], num_turns: int) -> Sums:
+        """Adds up the turns in a loop, so that only one turn's activations exist at a time."""
+        zeros = Sums(tf.zeros([_NUM_SCALARS]), [tf.zeros(weight.shape) for weight in self._weights])
+
+        def add_turn(total: Sums, turn: tf.Tensor) -> Sums:
+            total = _add([total, _dense(of_turn(turn))])
+            return _with_shapes(total, like=zeros)
+
+        return tf.foldl(add_turn, tf.range(num_turns), zeros, parallel_iterations=1)
 
     def _of_part(
-        self, batch: Any, index: tf.Tensor, count: int, step: tf.Tensor, scale: tf.Tensor
+        self, batch: Any, index: tf.Tensor, num_parts: int, step: tf.Tensor, scale: tf.Tensor
     ) -> Sums:
-        size, has_rows = tf.shape(tf.nest.flatten(batch)[0])[0], 1.0
-        if count > 1:
+        """Computes the sums of rows `index`, `index + num_parts` and so on."""
+        batch_size = tf.shape(tf.nest.flatten(batch)[0])[0]
+        has_rows = 1.0
+        if num_parts > 1:
             # A part that the batch leaves empty repeats the last row, and counts it as nothing.
-            rows = tf.range(tf.minimum(index, size - 1), size, count)
+            rows = tf.range(tf.minimum(index, batch_size - 1), batch_size, num_parts)
             batch = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), batch)
-            has_rows = tf.cast(index < size, tf.float32)
-        stream = self._config.random_seed + 2**32 * tf.cast(index, tf.int64)
+            has_rows = tf.cast(index < batch_size, tf.float32)
+
+        # Dropout is a function of the run's seed, the part and the step.
+        part_seed = self._config.random_seed + 2**32 * tf.cast(index, tf.int64)
+        seed = tf.stack([part_seed, tf.cast(step, tf.int64)])
         with products_in(self._config.precision):
             with tf.GradientTape() as tape:
-                loss = self._model.loss(batch, tf.stack([stream, tf.cast(step, tf.int64)]))
+                loss = self._model.loss(batch, seed)
             grads = tape.gradient(
                 loss.total, self._weights, has_rows * scale, unconnected_gradients="zero"
             )
+
         self.is_sparse = [isinstance(grad, tf.IndexedSlices) for grad in grads]
-        sparse = (grad for grad in grads if isinstance(grad, tf.IndexedSlices))
-        squares = tf.linalg.global_norm([tf.zeros([]), *sparse]) ** 2
-        return Sums(tf.stack([*(tf.cast(v, tf.float32) * has_rows for v in loss), squares]), grads)
+        sparse_grads = [grad for grad in grads if isinstance(grad, tf.IndexedSlices)]
+        # The zero stands in where no gradient is sparse.
+        sparse_squares = tf.linalg.global_norm([tf.zeros([]), *sparse_grads]) ** 2
+        figures = [tf.cast(value, tf.float32) * has_rows for value in loss]
+        return Sums(tf.stack([*figures, sparse_squares]), grads)
 
 
 def _add(parts: Sequence[Sums]) -> Sums:
-    def total(grads: Sequence[Any]) -> tf.Tensor | tf.IndexedSlices:
-        if not isinstance(grads[0], tf.IndexedSlices):
-            return tf.add_n(grads)
-        values, indices = ([getattr(g, field) for g in grads] for field in ("values", "indices"))
-        return tf.IndexedSlices(tf.concat(values, 0), tf.concat(indices, 0), grads[0].dense_shape)
-
+    scalars = tf.add_n([part.scalars for part in parts])
     by_weight = zip(*(part.grads for part in parts), strict=True)
-    return Sums(tf.add_n([part.scalars for part in parts]), list(map(total, by_weight)))
+    return Sums(scalars, [_add_grads(grads) for grads in by_weight])
+
+
+def _add_grads(grads: Sequence[Any]) -> tf.Tensor | tf.IndexedSlices:
+    """Adds up one weight's gradients. Sparse ones stay sparse, with all their rows listed."""
+    if not isinstance(grads[0], tf.IndexedSlices):
+        return tf.add_n(grads)
+    values = tf.concat([grad.values for grad in grads], 0)
+    indices = tf.concat([grad.indices for grad in grads], 0)
+    return tf.IndexedSlices(values, indices, grads[0].dense_shape)
 
 
 def _dense(sums: Sums) -> Sums:
-    return Sums(sums.scalars, list(map(tf.convert_to_tensor, sums.grads)))
+    return Sums(sums.scalars, [tf.convert_to_tensor(grad) for grad in sums.grads])
 
 
-def _shaped(sums: Sums, like: Sums) -> Sums:
+def _with_shapes(sums: Sums, like: Sums) -> Sums:
+    """Restores the static shapes that a loop needs to stay the same."""
     return tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), sums, like)
