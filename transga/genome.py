@@ -2,10 +2,12 @@
 
     E0:4:1024,E1:512:2,D0:4:4:1024
 
-An attention layer's gene is its heads, and a feed-forward layer's its inner width.
+A block is written as its kind, then its genes. The gene of a multi-head attention layer (MHA) is
+its number of heads, and that of a feed-forward layer (FFN) is its inner width.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -13,7 +15,13 @@ from nmt_nas.errors import InputError
 from nmt_nas.spaces.diagram import Box, Diagram
 from nmt_nas.spaces.words import split_words, unexpected
 
-SELF, MASKED, CROSS, FFN = "MHA", "masked MHA", "cross MHA", "FFN"
+# The kinds of layer.
+SELF = "MHA"  # The source attends to itself.
+MASKED = "masked MHA"  # The target attends to its own past.
+CROSS = "cross MHA"  # The target attends to the source.
+FFN = "FFN"
+
+# The kinds of block, each with its layers from the bottom up.
 KINDS = {
     "E0": (SELF, FFN),
     "E1": (FFN, SELF),
@@ -24,11 +32,18 @@ KINDS = {
     "D2": (MASKED, CROSS, CROSS),
     "D3": (MASKED, FFN, FFN),
 }
-SIDES = ("E", "D")  # A kind's first letter.
-MAX_BLOCKS, MAX_GENE = 64, 65536  # MAX_BLOCKS is for each side.
+SIDES = ("E", "D")  # The first letter of an encoder's and of a decoder's kinds of block.
+MAX_BLOCKS = 64  # For each side.
+MAX_GENE = 65536
+
+_MOST_DIGITS = 8  # A longer gene is refused before it is read as a number.
+_TEXT_WIDTH = 24  # Of a layer's description in `Genome.drawing`.
+_COLUMN_WIDTH = _TEXT_WIDTH + 8  # Of a whole stack there, with its frame and a gap.
 
 
 class Block(NamedTuple):
+    """A kind of block, with one gene for each of its layers."""
+
     kind: str
     genes: tuple[int, ...]
 
@@ -37,6 +52,7 @@ class Block(NamedTuple):
 
     @property
     def layers(self) -> list[tuple[str, int]]:
+        """Each layer's kind and gene, from the bottom up."""
         return list(zip(KINDS[self.kind], self.genes, strict=True))
 
 
@@ -44,23 +60,30 @@ Blocks = tuple[Block, ...]
 
 
 def layers_of(blocks: Blocks) -> Iterator[tuple[str, int]]:
+    """Yields the kind and gene of every layer, from the bottom up."""
     return (layer for block in blocks for layer in block.layers)
 
 
 @dataclasses.dataclass(frozen=True)
 class Genome:
+    """The blocks of a Transformer's two sides, from the bottom up."""
+
     encoder: Blocks
     decoder: Blocks
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Reads a genome's string, and raises `InputError` unless it can translate."""
         words = split_words(text)
         if len(words) > 2 * MAX_BLOCKS:
             raise InputError(
                 f"The genome has {len(words)} blocks; the limit is {MAX_BLOCKS} a side."
             )
         blocks = [_parse_block(words, index) for index in range(len(words))]
-        genome = cls(*(tuple(b for b in blocks if b.kind[0] == side) for side in SIDES))
+        genome = cls(
+            encoder=tuple(block for block in blocks if block.kind.startswith("E")),
+            decoder=tuple(block for block in blocks if block.kind.startswith("D")),
+        )
         if [*genome.encoder, *genome.decoder] != blocks:
             raise InputError("A genome lists its encoder blocks (E) before its decoder blocks (D).")
         if not all(0 < len(side) <= MAX_BLOCKS for side in genome.sides):
@@ -81,60 +104,72 @@ class Genome:
         return any(kind == CROSS for kind, _ in layers_of(self.decoder))
 
     def parameters(self, width: int, embedding_rows: int) -> int:
-        """The output layer is the target's embedding, so it adds none."""
+        """Counts the model's parameters. The output layer is the embedding, so it adds none."""
         total = embedding_rows * width
         for kind, gene in layers_of(self.encoder + self.decoder):
-            own = 2 * width * gene + gene + width if kind == FFN else 4 * (width * width + width)
-            total += own + 2 * width  # Its layer normalisation.
+            if kind == FFN:
+                total += (width * gene + gene) + (gene * width + width)
+            else:
+                total += 4 * (width * width + width)  # Query, key, value and output.
+            total += 2 * width  # Its layer normalisation.
         return total
 
     def formula(self) -> str:
-        """The layers, from the bottom up. Each is layernorm(x + f(x))."""
-        encoder, decoder = (" | ".join(map(_spell, blocks)) for blocks in self.sides)
-        return f"encoder: {encoder}; decoder: {decoder}"
+        """Lists the layers on one line, from the bottom up. Each is layernorm(x + f(x))."""
+        return f"encoder: {_spell(self.encoder)}; decoder: {_spell(self.decoder)}"
 
     def diagram(self) -> Diagram:
-        """Each decoder block with a cross MHA also reads the top of the encoder."""
+        """Lays out the two stacks as boxes. A block with a cross MHA reads the encoder's top."""
+        encoder_top = len(self.encoder)  # Its index among the boxes, after that of the source.
         boxes: list[Box] = []
-        for column, (source, blocks) in enumerate(zip(_INPUTS, self.sides, strict=True)):
-            boxes.append(Box(source, (), 1.5 * column, 0))
+        for name, blocks, column in (("source", self.encoder, 0.0), ("target", self.decoder, 1.5)):
+            boxes.append(Box(name, (), column, 0))
             for row, block in enumerate(blocks, start=1):
-                label = "\n".join(f"{kind} ({gene})" for kind, gene in block.layers[::-1])
-                encoded = (len(self.encoder),) * (CROSS in KINDS[block.kind])
-                boxes.append(Box(label, (len(boxes) - 1, *encoded), 1.5 * column, row))
+                label = "\n".join(f"{kind} ({gene})" for kind, gene in reversed(block.layers))
+                inputs = [len(boxes) - 1]
+                if CROSS in KINDS[block.kind]:
+                    inputs.append(encoder_top)
+                boxes.append(Box(label, tuple(inputs), column, row))
         return boxes
 
     def drawing(self) -> list[str]:
-        """Lines of text: the two stacks side by side, read from the top down."""
-        columns = [_draw(title, side) for title, side in zip(_TITLES, self.sides, strict=True)]
-        height = max(map(len, columns))
-        left, right = (column + [""] * (height - len(column)) for column in columns)
-        return [f"{a:{_BOX + 8}}{b}".rstrip() for a, b in zip(left, right, strict=True)]
+        """Draws the two stacks side by side as lines of text, to be read from the top down."""
+        encoder = _draw("encoder", self.encoder)
+        decoder = _draw("decoder", self.decoder)
+        return [
+            f"{left:{_COLUMN_WIDTH}}{right}".rstrip()
+            for left, right in itertools.zip_longest(encoder, decoder, fillvalue="")
+        ]
 
 
-_TITLES, _INPUTS, _BOX = ("encoder", "decoder"), ("source", "target"), 24
-
-
-def _spell(block: Block) -> str:
-    return ", ".join(f"{kind}({gene})" for kind, gene in block.layers)
+def _spell(blocks: Blocks) -> str:
+    spelt = [", ".join(f"{kind}({gene})" for kind, gene in block.layers) for block in blocks]
+    return " | ".join(spelt)
 
 
 def _draw(title: str, blocks: Blocks) -> list[str]:
+    inner_width = _TEXT_WIDTH + 2
     lines = [title]
     for index, block in enumerate(blocks):
-        left, right = ("├", "┤") if index else ("┌", "┐")
-        lines.append(f"{left}{f'─ {block.kind} ':─<{_BOX + 2}}{right}")
+        rule = f"─ {block.kind} ".ljust(inner_width, "─")
+        lines.append(f"┌{rule}┐" if index == 0 else f"├{rule}┤")
         for kind, gene in block.layers:
-            lines.append(f"│ {f'{kind}, {gene} ' + ('wide' if kind == FFN else 'heads'):{_BOX}} │")
-    return [*lines, f"└{'─' * (_BOX + 2)}┘"]
+            unit = "wide" if kind == FFN else "heads"
+            description = f"{kind}, {gene} {unit}"
+            lines.append(f"│ {description:{_TEXT_WIDTH}} │")
+    lines.append(f"└{'─' * inner_width}┘")
+    return lines
 
 
 def _parse_block(words: list[str], index: int) -> Block:
     kind, *genes = (part.strip() for part in words[index].upper().split(":"))
     if kind not in KINDS:
         raise unexpected("genome", words, index, [f"{name}:..." for name in KINDS])
-    are_numbers = all(g.isdecimal() and len(g) < 9 and 0 < int(g) <= MAX_GENE for g in genes)
-    if len(genes) != len(KINDS[kind]) or not are_numbers:
-        form = ":".join("<width>" if layer == FFN else "<heads>" for layer in KINDS[kind])
-        raise unexpected("genome", words, index, [f"{kind}:{form}, each from 1 to {MAX_GENE}"])
+    if len(genes) != len(KINDS[kind]) or not all(map(_is_gene, genes)):
+        pattern = ":".join("<width>" if layer == FFN else "<heads>" for layer in KINDS[kind])
+        raise unexpected("genome", words, index, [f"{kind}:{pattern}, each from 1 to {MAX_GENE}"])
     return Block(kind, tuple(map(int, genes)))
+
+
+def _is_gene(text: str) -> bool:
+    return text.isdecimal() and len(text) <= _MOST_DIGITS and 0 < int(text) <= MAX_GENE
