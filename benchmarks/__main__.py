@@ -8,11 +8,13 @@ from pathlib import Path
 
 from benchmarks import against_peers, scaling, searching
 from benchmarks.jobs import Bench, Figures, measure
-from nmt_nas.cli.app import Command, exit_status, print_json, run_command
-from nmt_nas.cli.flags import Given, Parser
+from nmt_nas.cli.app import Command, exit_status, print_json
+from nmt_nas.cli.flags import FlagGroups
+from nmt_nas.cli.parser import Parser
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
 from nmt_nas.runtime import count_cores, processor_fact
+from nmt_nas.settings import Values
 
 _PROGRAMS = [sys.executable, "-m", "benchmarks.programs"]
 # Each part, and the folder that it needs. Only the last imports TensorFlow into this process,
@@ -35,8 +37,11 @@ PARTS: dict[str, tuple[Callable[[Bench], Figures], str]] = {
 }
 
 
-def run(given: Given, parser: Parser) -> None:
-    bench = Bench.from_values(given.values)
+PARSER = Parser(lambda: FlagGroups((Bench,)))
+
+
+def run(keywords: Values) -> None:
+    bench = Bench.from_values(PARSER.read(keywords).values)
     bench.require("data_dir")
     named = {name.strip() for name in bench.parts.split(",")} - {""}
     if unknown := named - PARTS.keys():
@@ -58,5 +63,5 @@ def run(given: Given, parser: Parser) -> None:
 
 
 if __name__ == "__main__":
-    command = Command("benchmarks", f"Parts: {', '.join(PARTS)}.", run, (Bench,))
-    sys.exit(exit_status(lambda: run_command("python -m", command, sys.argv[1:], [])))
+    command = Command("benchmarks", f"Parts: {', '.join(PARTS)}.", PARSER, run)
+    sys.exit(exit_status(lambda: command.main("python -m", sys.argv[1:])))

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from nmt_nas.cli.app import Command, exit_status, print_json, run_command
-from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.commands import compare
-from nmt_nas.commands.studies import TRANSLATION
+from nmt_nas.api import NMT_NAS, comparing
+from nmt_nas.cli.app import Command, exit_status, print_json
+from nmt_nas.cli.flags import FlagGroups
+from nmt_nas.cli.parser import Parser
 from nmt_nas.errors import InputError
 from nmt_nas.search.config import WorkerConfig
-from nmt_nas.search.store import Run, Store
-from nmt_nas.settings import Config, setting
+from nmt_nas.search.runs import Run
+from nmt_nas.search.store import Store
+from nmt_nas.settings import Config, Values, setting
 
 # Programs that attend to nothing scatter around the key-blind one's score.
 _CLEARLY_BETTER = 0.9
@@ -35,7 +36,7 @@ def working_programs(runs: Sequence[Run]) -> list[Run]:
     floors = [run.score for run in runs if run.cache_key == "ignores the keys" and run.score]
     if not floors:
         raise InputError("The study has no score for a program that ignores the keys.")
-    children = (run for run in runs if run.state == "complete" and not run.is_baseline)
+    children = (run for run in runs if run.is_complete and not run.is_baseline)
     return [run for run in children if (run.score or math.inf) < _CLEARLY_BETTER * floors[0]]
 
 
@@ -47,7 +48,11 @@ def spearman(first: Sequence[float], second: Sequence[float]) -> dict[str, float
     return {"rho": rho, "low": math.tanh(centre - margin), "high": math.tanh(centre + margin)}
 
 
-def run(given: Given, parser: Parser) -> None:
+PARSER = Parser(lambda: FlagGroups((Flags,), NMT_NAS.flags()["compare"].all), NMT_NAS.all_groups)
+
+
+def run(keywords: Values) -> None:
+    given = PARSER.read(keywords)
     flags = Flags.from_values(given.values)
     flags.require("study_dir")
     with Store(Path(flags.study_dir)) as store:
@@ -57,10 +62,10 @@ def run(given: Given, parser: Parser) -> None:
     names = ";".join(run.architecture for run in chosen)
     fixed = {"top": 0, "seeds": 2, "baselines": "", "architectures": names}
     wanted = dataclasses.replace(given, explicit={**given.explicit, **fixed})
-    comparison, folder = compare.plan(TRANSLATION, wanted, parser)
+    comparison, folder = comparing.plan(NMT_NAS, wanted)
     comparison.run(folder, WorkerConfig.from_values(given.values))
 
-    trials = [comparison.trials(folder, 1 + index) for index in range(len(chosen))]
+    trials = [comparison.trials(folder, entrant) for entrant in comparison.entrants[1:]]
     cheap, figures = [run.score or math.inf for run in chosen], {}
     for metric, sign in (("perplexity", 1), ("bleu", -1)):
         full = np.array(
@@ -74,6 +79,5 @@ def run(given: Given, parser: Parser) -> None:
 
 
 if __name__ == "__main__":
-    others = compare.command(TRANSLATION).groups
-    command = Command("benchmarks.agreement", __doc__, run, (Flags,), others)
-    sys.exit(exit_status(lambda: run_command("python -m", command, sys.argv[1:], [])))
+    command = Command("benchmarks.agreement", __doc__, PARSER, run)
+    sys.exit(exit_status(lambda: command.main("python -m", sys.argv[1:])))

@@ -16,19 +16,19 @@ import numpy as np
 from benchmarks.against_peers import SHAPES
 from benchmarks.contenders.timing import RESULT_MARK
 from benchmarks.jobs import Figures
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.settings import Values
-from nmt_nas.spaces.catalog import StackSpace
+from nmt_nas.spaces.paper_spaces import StackSpace
 from nmt_nas.spaces.space import Space
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.data import ModelData, TrainingData
 from nmt_nas.translation.run import TranslationRun
-from nmt_nas.translation.sides import TrainingData, load_training_data
 from squad import config as reader_config
+from squad.binary import ReadingSpace
 from squad.reader import Batch
-from squad.search_task import ReadingSpace
 from transga.config import TransformerSettings
 from transga.space import GenomeSettings
 
@@ -55,7 +55,7 @@ def _time_steps(trainer: Any, batch: Any, count: int) -> Figures:
 
 
 def _translation_step(data: TrainingData, values: Values) -> Figures:
-    kind: type[Settings] = TransformerSettings if "genome" in values else Settings
+    kind = TransformerSettings if "genome" in values else GnmtSettings
     run = TranslationRun(kind.from_values(values), data, Devices.open(DeviceConfig()))
     return _time_steps(run.trainer, next(iter(run.batches_from(0))), 3)
 
@@ -91,7 +91,8 @@ def _draw(space: Space, count: int) -> list[str]:
 
 def translation(data_dir: str) -> Figures:
     shape = SHAPES["multi30k"]
-    data = load_training_data(DataFolder.open(Path(data_dir)), Settings.from_values(shape))
+    request = GnmtSettings.from_values(shape).data_request
+    data = ModelData(DataFolder.open(Path(data_dir)), request).for_training()
 
     def step(program: str) -> Figures:
         attention = "luong" if program == "luong" else "stack"
@@ -105,7 +106,7 @@ def genomes(data_dir: str) -> Figures:
     """A step's time for each parameter: random genomes, which the peers cannot express."""
     shape = SHAPES["transformer"]
     settings = TransformerSettings.from_values(shape)
-    data = load_training_data(DataFolder.open(Path(data_dir)), settings)
+    data = ModelData(DataFolder.open(Path(data_dir)), settings.data_request).for_training()
 
     def step(genome: str) -> Figures:
         found = _apart(_translation_step, data, {**shape, "genome": genome})

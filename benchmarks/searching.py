@@ -15,25 +15,26 @@ import psutil
 
 from benchmarks.against_peers import tutorial_data_flags
 from benchmarks.jobs import OURS, Bench, Figures, as_flags, execute, with_ratios
-from nmt_nas.api import STUDIES
-from nmt_nas.cli.flags import Parser
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.api import NMT_NAS
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.runtime import count_cores
-from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.search.config import RunConfig
 from nmt_nas.search.study import Study
-from nmt_nas.search.task import Candidate, Job, Outcome, Task
+from nmt_nas.search.task import Job, Outcome, Task
+from nmt_nas.settings import Values, merge
 from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.translation.search_task import TranslationTask
 from nmt_nas.translation.sides import read_sides
 
-_PRESET = "--preset=multi30k_attention"
+_PRESET = "multi30k_attention"
 # The original has no such flags, and ignores them: its child has input feeding and no bridge.
 _NOT_THE_ORIGINALS = ("bridge", "input_feeding", "vocab_limit", "precision")
 
 
 def _child() -> dict[str, Any]:
-    return Parser(Settings.GROUPS, STUDIES.commands[0].groups).parse([_PRESET]).values
+    preset = merge(NMT_NAS.preset_layers(_PRESET))
+    return {name: preset[name] for name in GnmtSettings.names() if name in preset}
 
 
 def _rows(study_dir: str) -> list[dict[str, str]]:
@@ -46,7 +47,15 @@ def children(bench: Bench) -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         flags = [f"--data_dir={bench.data_dir}", f"--out_dir={scratch}/study", "--strategy=random"]
         run = execute(
-            [sys.executable, "-m", "nmt_nas", "search", _PRESET, *flags, "--max_children=17"]
+            [
+                sys.executable,
+                "-m",
+                "nmt_nas",
+                "search",
+                f"--preset={_PRESET}",
+                *flags,
+                "--max_children=17",
+            ]
         )
         count = len(_rows(f"{scratch}/study"))
         figures = {OURS: {"rate": 3600 * count / run.seconds, "runs": count}}
@@ -58,7 +67,7 @@ def children(bench: Bench) -> Figures:
 def _original_children(bench: Bench, scratch: Path) -> Figures:
     """One single-threaded process for each core, each with the dot product."""
     data, child = DataFolder.open(Path(bench.data_dir)), _child()
-    sides = read_sides(data, Settings.from_values(child))
+    sides = read_sides(data, GnmtSettings.from_values(child).vocabulary_plan)
     for side, path in zip(sides, data.files("vocab"), strict=True):
         side.vocabulary.write(scratch / path.name)
     flags = {name: value for name, value in child.items() if name not in _NOT_THE_ORIGINALS}
@@ -86,12 +95,12 @@ class WeighedTask(TranslationTask):
 
 def worker_memory(bench: Bench) -> Figures:
     """One worker, and children of ten steps: what a child leaves behind is its graphs."""
-    child = Settings.from_values(_child(), {"num_train_steps": 10})
+    child = GnmtSettings.from_values(_child(), {"num_train_steps": 10})
     task = WeighedTask.open(Path(bench.data_dir), child, "perplexity")
     task.metrics = ("perplexity", "megabytes")
     budget = RunConfig(max_children=200, workers=1)
     with tempfile.TemporaryDirectory() as scratch:
-        Study(task, SpaceConfig(), ControllerSearch("random"), budget, 1).run(Path(scratch))
+        Study(task, SpaceConfig(), NMT_NAS.search_group()("random"), budget, 1).run(Path(scratch))
         sizes = [float(row["megabytes"]) for row in _rows(scratch) if row["megabytes"]]
     return {"megabytes_after_20": sizes[20], "after_200": sizes[-1], "ratio": sizes[-1] / sizes[20]}
 
@@ -99,7 +108,7 @@ def worker_memory(bench: Bench) -> Figures:
 class MadeUpTask(Task):
     name, metrics = "made_up", ("perplexity",)
 
-    def stock_candidate(self, flag: str) -> Candidate:
+    def stock_candidate(self, flag: str) -> Values:
         return {flag: "lstm"}
 
     def train(self, job: Job) -> Outcome:
@@ -110,7 +119,7 @@ class MadeUpTask(Task):
 def driver(bench: Bench) -> Figures:
     """Wall time a child, with the queue, the store and PPO's updates, over 10,000 cells."""
     budget = RunConfig(max_children=10_000)
-    study = Study(MadeUpTask(), SpaceConfig(space="tree"), ControllerSearch(), budget, 1)
+    study = Study(MadeUpTask(), SpaceConfig(space="tree"), NMT_NAS.search_group()(), budget, 1)
     with tempfile.TemporaryDirectory(dir=bench.work_dir) as scratch:
         study.run(Path(scratch))
         ends = [datetime.datetime.fromisoformat(row["finished"]) for row in _rows(scratch)]

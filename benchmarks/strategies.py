@@ -8,14 +8,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from nmt_nas.__main__ import COMMANDS
-from nmt_nas.cli.app import Command, exit_status, print_json, run_command
-from nmt_nas.cli.flags import Given, Parser
-from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.api import NMT_NAS
+from nmt_nas.cli.app import Command, exit_status, print_json
+from nmt_nas.cli.flags import FlagGroups
+from nmt_nas.cli.parser import Parser
+from nmt_nas.search.config import RunConfig
+from nmt_nas.search.strategies.catalog import SearchSettings
 from nmt_nas.search.study import Study
 from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Job, Outcome
-from nmt_nas.settings import Config, setting
+from nmt_nas.settings import Config, Values, setting
 from nmt_nas.spaces.catalog import SpaceConfig
 
 
@@ -37,18 +39,18 @@ class _Race(TableTask):
     trained = 0
 
     def train(self, job: Job) -> Outcome:
-        outcome, (metric,) = super().train(job), self.metrics
+        outcome = super().train(job)
         self.trained += 1
-        sign = 1 if ControllerSearch(reward_metric=metric).lower_is_better else -1
-        scores = sorted(sign * o.metrics[metric] for o in self.outcomes.values() if o.metrics)
-        if outcome.metrics and sign * outcome.metrics[metric] <= scores[(len(scores) - 1) // 100]:
+        name = self.metric.name
+        scores = [known.metrics[name] for known in self.outcomes.values() if known.metrics]
+        gains = sorted(map(self.metric.gain, scores), reverse=True)
+        good_enough = gains[(len(gains) - 1) // 100]
+        if outcome.metrics and self.metric.gain(outcome.metrics[name]) >= good_enough:
             raise _Found
         return outcome
 
 
-def children_needed(
-    data_dir: str, space: SpaceConfig, search: ControllerSearch, seed: int
-) -> float:
+def children_needed(data_dir: str, space: SpaceConfig, search: SearchSettings, seed: int) -> float:
     """Infinite if the strategy settles elsewhere, and runs out of patience."""
     task = _Race.create(data_dir, None, search.reward_metric)
     with tempfile.TemporaryDirectory() as scratch:
@@ -59,14 +61,20 @@ def children_needed(
     return math.inf
 
 
-def run(given: Given, parser: Parser) -> None:
+PARSER = Parser(
+    lambda: FlagGroups((Flags, SpaceConfig, NMT_NAS.search_group())), NMT_NAS.all_groups
+)
+
+
+def run(keywords: Values) -> None:
+    given = PARSER.read(keywords)
     values = {"program_length": 4, **given.values}
     flags, space = Flags.from_values(values), SpaceConfig.from_values(values)
     logging.getLogger("nmt_nas").setLevel(logging.WARNING)
     chosen = given.explicit.get("strategy")
     figures = {}
     for name in ("random", chosen) if chosen else ("random", "evolution", "ppo"):
-        search = ControllerSearch.from_values({**values, "strategy": name, "baselines": ""})
+        search = NMT_NAS.search_group().from_values({**values, "strategy": name, "baselines": ""})
         counts = [children_needed(flags.data_dir, space, search, n) for n in range(flags.seeds)]
         median = statistics.median(counts)
         figures[name] = {
@@ -77,5 +85,5 @@ def run(given: Given, parser: Parser) -> None:
 
 
 if __name__ == "__main__":
-    command = Command("benchmarks.strategies", __doc__, run, (Flags, SpaceConfig, ControllerSearch))
-    sys.exit(exit_status(lambda: run_command("python -m", command, sys.argv[1:], COMMANDS)))
+    command = Command("benchmarks.strategies", __doc__, PARSER, run)
+    sys.exit(exit_status(lambda: command.main("python -m", sys.argv[1:])))

@@ -46,7 +46,7 @@ def real_data():
 def tiny_data(tmp_path_factory):
     """A data folder of the reference cases' invented corpus."""
     folder, corpus = tmp_path_factory.mktemp("data"), CASES / "corpus"
-    prefixes = PrepareConfig(str(corpus / "train"), str(corpus / "dev"), str(corpus / "dev"))
+    prefixes = PrepareConfig(str(corpus / "train"), str(corpus / "dev"), str(corpus / "batch"))
     prepare(folder, TextConfig("src", "tgt", tokenized=True), prefixes)
     return DataFolder.open(folder)
 

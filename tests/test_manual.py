@@ -8,7 +8,6 @@ import shutil
 import pytest
 
 from nmt_nas import plugins
-from nmt_nas.cli.flags import Parser
 from tests.paths import ROOT
 
 PACKAGES = {"nmt-nas": "nmt_nas", "squad-nas": "squad", "transga": "transga"}
@@ -38,8 +37,7 @@ def in_a_clone(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     yield
-    for registry in (plugins.OPS, plugins.STRATEGIES, plugins.TASKS, plugins._loaded):
-        registry.clear()
+    plugins.forget_all()
 
 
 def test_every_command_parses_and_describe_runs(cli):
@@ -47,9 +45,7 @@ def test_every_command_parses_and_describe_runs(cli):
     assert len(found) > 30
     for binary, (name, *flags) in found:
         (command,) = (command for command in binary.COMMANDS if command.name == name)
-        groups = [group for other in binary.COMMANDS for group in other.groups]
-        presets = binary.__package__.replace("nmt_nas", "")
-        Parser(command.groups, groups, presets).parse(flags)
+        command.parser.read(command.parser.keywords(flags))
         if name == "describe":
             assert "parameters" in cli(name, *flags, main=binary.main).out
 

@@ -2,28 +2,24 @@ import math
 
 import pytest
 
-from nmt_nas.__main__ import COMMANDS
-from nmt_nas.cli.flags import Parser, Presets
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.api import NMT_NAS
+from nmt_nas.cli.presets import Presets
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.translation.run import TranslationRun
-from nmt_nas.translation.sides import load_training_data
-
-GROUPS = [group for command in COMMANDS for group in command.groups]
+from tests.runs import load_training_data
 
 
 @pytest.mark.parametrize("preset", Presets().names())
 def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced):
-    given = Parser(GROUPS, GROUPS).parse(
-        [f"--preset={preset}", "--num_train_steps=2", "--batch_size=4"]
-    )
+    given = NMT_NAS.read("search", {"preset": preset, "num_train_steps": 2, "batch_size": 4})
     layers = given.layers
     if "space" in given.values:  # A search preset: train its first baseline from the space.
         assert RunConfig.from_values(given.values).full_preset in Presets().names()
         baseline = SearchConfig.from_values(given.values).baselines.split(";")[0]
         layers.append({SpaceConfig.from_values(given.values).build().flag: baseline})
-    settings = Settings.from_values(*layers)
+    settings = GnmtSettings.from_values(*layers)
     run = TranslationRun(settings, load_training_data(tiny_data, settings))
     reports = list(run.trainer.run(run.batches_from))
     assert [report.step for report in reports] == [1, 2]

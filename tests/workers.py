@@ -6,7 +6,10 @@ import math
 import random
 import zlib
 
+from nmt_nas.search.strategies.catalog import SearchSettings
 from nmt_nas.search.task import Outcome, Task
+
+Search = SearchSettings.with_strategies()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +38,7 @@ class ShuffledWorkers:
 
     @contextlib.contextmanager
     def start(self, config):
+        self.config = config
         self.running, self.random = [], random.Random(0)
         yield self
 

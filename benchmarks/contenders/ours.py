@@ -4,39 +4,36 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.contenders.timing import Contender, Job, main
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import read_lines, split_tokens
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.inference import Inference
-from nmt_nas.translation.model_folder import ModelFolder
+from nmt_nas.translation.model_folder import History, ModelFolder
 from nmt_nas.translation.run import TranslationRun
-from nmt_nas.translation.sides import load_training_data
 from transga.config import TransformerSettings
 
 
 class Ours(Contender):
     def __init__(self, job: Job) -> None:
         collect_garbage_less_often()
-        self._devices, self._data = (
-            Devices.open(DeviceConfig()),
-            DataFolder.open(Path(job.data_dir)),
-        )
-        kind: type[Settings] = TransformerSettings if "genome" in job.settings else Settings
+        self._devices = Devices.open(DeviceConfig())
+        self._data = DataFolder.open(Path(job.data_dir))
+        kind = TransformerSettings if "genome" in job.settings else GnmtSettings
         settings = kind.from_values(job.settings)
-        self._folder = ModelFolder(Path(job.model_dir), settings, self._data.config, "")
+        self._folder = ModelFolder(Path(job.model_dir), settings, self._data.config, History(), {})
 
     def steps(self) -> Iterator[int]:
-        self._training = load_training_data(self._data, self._folder.settings)
+        self._training = ModelData(self._data, self._folder.settings.data_request).for_training()
         self._run = TranslationRun(self._folder.settings, self._training, self._devices)
         return (report.predictions for report in self._run.trainer.run(self._run.batches_from))
 
     def save(self) -> None:
-        self._folder.write_settings()
-        self._folder.write_sides(self._training.sides)
+        self._folder.write_all(self._training.sides, self._training.dev.tokenizer)
         weights = checkpoints.values_of(self._run.trainer.named_state())
         checkpoints.save(self._folder.path, self._run.trainer.step, weights, keep=1)
 

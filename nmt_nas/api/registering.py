@@ -11,10 +11,9 @@ from nmt_nas.search.table_task import TableTask
 from nmt_nas.spaces import stack
 
 _Added = TypeVar("_Added", bound=Callable[..., Any])
-_Decorator = Callable[[_Added], _Added]
 
 
-def register_op(name: str, arity: int = 1) -> _Decorator[_Added]:
+def register_op(name: str, arity: int = 1) -> Callable[[_Added], _Added]:
     """Adds an op to stack programs: an elementwise TensorFlow function without weights.
 
     One of two arguments must broadcast them. It gets the lower value of the stack first.
@@ -30,19 +29,19 @@ def register_op(name: str, arity: int = 1) -> _Decorator[_Added]:
     return add
 
 
-def register_space(name: str) -> _Decorator[_Added]:
+def register_space(name: str) -> Callable[[_Added], _Added]:
     """Adds a function that makes a `Space` from the search's settings, for --space."""
     _check_name(name, lambda name: name in NMT_NAS.space_settings.BUILT_IN)
     return _adding_to(plugins.SPACES, name)
 
 
-def register_strategy(name: str) -> _Decorator[_Added]:
+def register_strategy(name: str) -> Callable[[_Added], _Added]:
     """Adds a subclass of `Strategy`, for --strategy."""
     _check_name(name, lambda name: name in NMT_NAS.search_settings.STRATEGIES)
     return _adding_to(plugins.STRATEGIES, name)
 
 
-def register_task(name: str) -> _Decorator[_Added]:
+def register_task(name: str) -> Callable[[_Added], _Added]:
     """Adds a subclass of `Task`, for --task."""
     _check_name(name, lambda name: name in (NMT_NAS.task.name, TableTask.name))
 
@@ -54,7 +53,7 @@ def register_task(name: str) -> _Decorator[_Added]:
     return add
 
 
-def _adding_to(registry: dict[str, Any], name: str) -> _Decorator[_Added]:
+def _adding_to(registry: dict[str, Any], name: str) -> Callable[[_Added], _Added]:
     def add(added: _Added) -> _Added:
         registry[name] = added
         return added

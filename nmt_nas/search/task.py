@@ -67,7 +67,7 @@ class Job:
 class Outcome:
     """How a child ended."""
 
-    state: State  # A plugin may give its name, such as "complete".
+    state: State | str  # A name, such as "complete", becomes its `State`.
     steps: int = 0
     parameters: int = 0
     metrics: Scores = dataclasses.field(default_factory=dict)
@@ -78,9 +78,10 @@ class Outcome:
     attention: AttentionMap | None = None  # On one dev example.
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "state", State(self.state))
-        if self.state.is_pending:
-            raise ValueError(f"A child cannot end as {self.state}.")
+        state = State(self.state)
+        if state.is_pending:
+            raise ValueError(f"A child cannot end as {state}.")
+        object.__setattr__(self, "state", state)
 
 
 class Task(abc.ABC):

@@ -104,12 +104,12 @@ class Tree:
 
     def canonical(self) -> "Tree":
         """Gives the one tree that stands for all which differ only in order, or in idle relus."""
-        tree = self._without_idle_relus()
+        tree = self.without_idle_relus()
         order = tree.canonical_order()
         nodes = tuple(tree.nodes[node] for node in order)
         return Tree(nodes, tree.inject, order.index(tree.cell_node), order.index(tree.inject_node))
 
-    def _without_idle_relus(self) -> "Tree":
+    def without_idle_relus(self) -> "Tree":
         """Turns each relu of a value that cannot be negative into an identity."""
         # c starts at 0. So if a step from a c ≥ 0 always gives another, c is never negative.
         tree, keeps_c_nonnegative = self._simplified(c_is_nonnegative=True)

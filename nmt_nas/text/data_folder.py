@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import digest_of, read_json
+from nmt_nas.files import digest_of
+from nmt_nas.formats import Content, Format
 from nmt_nas.text import subwords
 from nmt_nas.text.config import SOURCE, TARGET, TextConfig
 from nmt_nas.text.digests import check_digests, damaged
@@ -15,12 +16,14 @@ from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS, Vocabulary
 
 SETTINGS_FILE = "data.json"
-FORMAT_VERSION = 2
 
 
-def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Gives a data.json of version 1 the keys of version 2."""
+def _to_version_2(content: Content) -> Content:
+    """Version 1 kept no raw text, and no digests."""
     return {**content, "has_raw_text": False, "digests": {}}
+
+
+FORMAT = Format([_to_version_2])
 
 
 def read_settings_file(folder: Path) -> dict[str, Any]:
@@ -28,9 +31,7 @@ def read_settings_file(folder: Path) -> dict[str, Any]:
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise InputError(f"{folder} is not a data folder. Make one with `nmt-nas prepare`.")
-    content = read_json(path, FORMAT_VERSION, "settings")
-    if int(content["format_version"]) == 1:
-        content = from_version_1(content)
+    content = FORMAT.read(path)
     for key, kind in (("settings", dict), ("has_raw_text", bool), ("digests", dict)):
         if not isinstance(content.get(key), kind):
             raise InputError(f"{path} is damaged: it lacks {key!r}.")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import write_json, write_lines
+from nmt_nas.files import write_lines
 from nmt_nas.folders import new_data_folder
 from nmt_nas.text.columns import Columns
 from nmt_nas.text.config import TextConfig
-from nmt_nas.text.data_folder import FORMAT_VERSION, SETTINGS_FILE, DataFolder, read_settings_file
+from nmt_nas.text.data_folder import FORMAT, SETTINGS_FILE, DataFolder, read_settings_file
 from nmt_nas.text.digests import file_digests
 from nmt_nas.text.learning import learn_tokenizer, learn_vocabularies
 from nmt_nas.text.lines import read_lines, side_path
@@ -49,7 +49,7 @@ def prepare(folder: Path, text: TextConfig, config: PrepareConfig) -> dict[str, 
             "digests": file_digests(scratch, text),
             "summary": summary,
         }
-        write_json(scratch / SETTINGS_FILE, FORMAT_VERSION, content)
+        FORMAT.write(scratch / SETTINGS_FILE, content)
     review(DataFolder(folder, text, has_raw_text=True), config, summary)
     return summary
 

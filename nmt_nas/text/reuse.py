@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.files import read_json
+from nmt_nas.formats import Format
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import SETTINGS_FILE, DataFolder
 from nmt_nas.text.digests import check_digests
@@ -54,7 +54,7 @@ class Reused:
 
 
 def _text_of_model(path: Path) -> TextConfig:
-    content = read_json(path / _MODEL_FILE, _MODEL_VERSION, "text")
+    content = Format([dict]).read(path / _MODEL_FILE, "text")
     if not isinstance(content["text"], dict):
         raise InputError(f"{path / _MODEL_FILE} is damaged: it lacks 'text'.")
     text = TextConfig.from_values(content["text"])

@@ -20,7 +20,8 @@ _log = logging.getLogger(__name__)
 Tensors = Mapping[str, np.ndarray]
 
 STEM = "translate.ckpt"
-FORMAT = Format()  # Its migrations take the tensors. The tutorial's checkpoints count as version 1.
+# Its migrations take the tensors. The tutorial's checkpoints have no version, and count as 1.
+FORMAT = Format()
 AVERAGE_SUFFIX = "/ExponentialMovingAverage"
 _PAUSE = "is_pause"  # Marks a checkpoint that an unbroken run would not have written.
 

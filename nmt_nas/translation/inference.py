@@ -152,8 +152,8 @@ class Inference:
             target_output=tf.constant([output[:steps]]),
             target_length=tf.constant([steps]),
         )
-        alignments = self._alignments if traced else self.model.alignments
-        return np.asarray(alignments(batch)[0])
+        weights = self._alignments(batch) if traced else self.model.alignments(batch)
+        return np.asarray(weights[0])
 
     def _batches(self, lengths: np.ndarray) -> Iterator[np.ndarray]:
         """Gives the rows that are not empty, longest first, so that the lanes end together."""

@@ -114,7 +114,7 @@ class Job:
         return dataclasses.replace(self, folder=dataclasses.replace(self.folder, settings=settings))
 
     def hparams(self, sides: Sequence[Side], epoch_step: int = 0) -> dict[str, Any]:
-        """Gives every key that the original saves, spelt as it spells them, and our own settings."""
+        """Gives every key that the original saves, in its spelling, and our own settings."""
         model = self.settings.model
         vocab = self.folder.vocab
         values = (

@@ -2,20 +2,20 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from nmt_nas.__main__ import COMMANDS
-from nmt_nas.cli.flags import Parser
+from nmt_nas.api import NMT_NAS
 from nmt_nas.errors import InputError
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.tutorial.folder import respell
 from tests.paths import TABLES
 
-PARSER = Parser(Settings.GROUPS, [group for command in COMMANDS for group in command.groups])
+PARSER = NMT_NAS.parser("train")
 
 
 def settings(*arguments):
-    return Settings.from_values(*PARSER.parse(arguments).layers)
+    return GnmtSettings.from_values(*PARSER.read(PARSER.keywords(arguments)).layers)
 
 
 @pytest.mark.parametrize("preset", ["iwslt15", "wmt16", "wmt16_gnmt_4_layer", "wmt16_gnmt_8_layer"])
@@ -23,7 +23,7 @@ def test_the_tutorials_presets_are_its_hparams_files(preset):
     table = json.loads((TABLES / "standard_hparams.json").read_text())
     ours = settings(f"--preset={preset}")
     depths = [f"--num_{side}_layers={ours.model.num_layers}" for side in ("encoder", "decoder")]
-    theirs = Settings.from_values(respell(table["common_to_all"] | table[preset]))
+    theirs = GnmtSettings.from_values(respell(table["common_to_all"] | table[preset]))
     assert settings(f"--preset={preset}", *depths, "--num_layers=2") == theirs
 
 
@@ -34,6 +34,43 @@ def test_a_flag_beats_a_flagfile_beats_a_preset_in_any_order(tmp_path):
     found = settings("--num_units", "5", f"--flagfile={path}", "--preset=Multi30k")
     assert (found.model.num_units, found.model.dropout) == (5, 0.5)
     assert (found.training.optimizer, found.training.learning_rate) == ("sgd", 0.002)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--data_dir=d --residual", "more than one flag"),
+        ("--data_dir=d  # note", "a comment after its flag"),
+        ("--data_dir=d \\", "ends in a backslash"),
+        ('--data_dir="d"', "has quotes"),
+        ("--data_dir= d", "a space beside"),
+    ],
+)
+def test_a_line_written_as_for_a_shell_is_named(tmp_path, line, message):
+    (tmp_path / "my.flags").write_text(f"--out_dir=C#/my folder\n{line}\n")
+    with pytest.raises(InputError, match=f"my.flags, line 2: .*{message}"):
+        settings(f"--flagfile={tmp_path}/my.flags")
+
+
+def test_keywords_are_taken_as_their_flags_would_be(tmp_path):
+    keywords = {"data_dir": tmp_path, "from_study": None, "num_units": "8", "dropout": 0}
+    keywords |= {"residual": "false", "num_layers": np.int64(3), "preset": None}
+    assert PARSER.read(keywords).layers == [
+        {
+            "data_dir": str(tmp_path),
+            "num_units": 8,
+            "dropout": 0,
+            "residual": False,
+            "num_layers": 3,
+        }
+    ]
+    for mistake, message in [
+        ({"num_unit": 8}, "Did you mean --num_units"),
+        ({"num_units": 8.5}, "--num_units=8.5 is not a whole number"),
+        ({"data_dir": ["a", "b"]}, "takes one value, not a list"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            PARSER.read(mistake)
 
 
 def test_a_flagfile_error_names_its_line(tmp_path):

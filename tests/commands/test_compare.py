@@ -1,5 +1,4 @@
 import csv
-import json
 import shutil
 
 import numpy as np
@@ -8,11 +7,12 @@ import pytest
 from nmt_nas import api
 from nmt_nas.search.compare.comparison import read_rows
 from nmt_nas.search.compare.trials import Trial
-from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.search.config import RunConfig
 from nmt_nas.search.study import Study
+from nmt_nas.spaces.candidate import Candidate
 from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.translation.model_folder import ModelFolder
-from tests.workers import MadeUpTask
+from tests.workers import MadeUpTask, Search
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -23,6 +23,7 @@ def trained(monkeypatch):
     calls = []
 
     def run_trial(task, candidate, seed, model_dir):
+        candidate = dict(candidate)
         calls.append((str(candidate), seed, task.child.model.num_units))
         if "relu" in str(candidate) and seed % 2:
             return Trial()
@@ -64,9 +65,7 @@ def test_a_study_gives_finalists_data_and_preset_and_a_resume_repeats_nothing(
     cli, trained, in_process, tiny_data, tmp_path
 ):
     budget = RunConfig(max_children=9, full_preset="multi30k")
-    study = Study(
-        MadeUpTask(), SpaceConfig(), ControllerSearch("random", baselines="mul"), budget, 3
-    )
+    study = Study(MadeUpTask(), SpaceConfig(), Search("random", baselines="mul"), budget, 3)
     ranking = study.run(tmp_path, {"data_dir": str(tiny_data.path), "task": "translation"})
     best = [run.architecture for run in ranking if not run.is_baseline][:2]
     compare = ["compare", f"--study_dir={tmp_path}", "--top=2"]
@@ -85,22 +84,39 @@ def test_a_study_gives_finalists_data_and_preset_and_a_resume_repeats_nothing(
     assert page.count('class="verdict"') == len(rows) and f"{rows[2].difference:+.2f}" in page
 
 
-def test_real_trials_score_the_test_set_as_evaluate_does(cli, tiny_data, tmp_path, untraced):
-    flags = ["--num_units=4", "--num_layers=1", "--num_train_steps=1", "--tgt_max_len_infer=3"]
-    flags += [f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", "--attention=luong"]
-    cli("compare", "--attention_program=mul", "--seeds=1", *flags)
-    bleu, _, baseline, finalist = read_rows(tmp_path)
-    assert finalist.difference == pytest.approx(0, abs=1e-4), "mul is luong, and seeds are paired"
-    model = next((tmp_path / "models").iterdir())
-    assert ModelFolder.open(model).settings.training.random_seed == 2
-    dev = Trial.read(next((tmp_path / "trials").iterdir())).dev
-    assert baseline.mean == pytest.approx(dev["perplexity"], rel=1e-5), "here test is a copy of dev"
-    files = [
-        f"--{r}_file={p}"
-        for r, p in zip(("input", "reference"), tiny_data.files("test"), strict=True)
-    ]
-    scores = json.loads(cli("evaluate", f"--model_dir={model}", *files).out)
-    assert bleu.mean == pytest.approx(scores["tokenized_bleu"])
+def test_real_trials_score_the_test_set_as_evaluate_does(cli, tiny_data, tmp_path):
+    flags = ["--num_units=24", "--num_layers=1", "--noinput_feeding", "--attention=luong"]
+    flags += ["--optimizer=adam", "--learning_rate=0.03", "--init_weight=0.3", "--dropout=0"]
+    flags += ["--batch_size=32", "--num_train_steps=120", "--seeds=1"]
+    flags += [f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", "--attention_program=mul"]
+    cli("compare", *flags)
+    assert [row.metric for row in read_rows(tmp_path)] == ["bleu"] * 2 + ["perplexity"] * 2
+    trained = sorted(path.stat().st_mtime for path in tmp_path.glob("trials/*"))
+    cli("compare", *flags, "--metrics=bleu,perplexity,sacrebleu,chrf,bits_per_character")
+    assert sorted(path.stat().st_mtime for path in tmp_path.glob("trials/*")) == trained
+    rows = read_rows(tmp_path)
+    baseline = {row.metric: row.mean for row in rows[::2]}
+    assert rows[3].difference == pytest.approx(0, abs=1e-2), "mul is luong, and seeds are paired"
+
+    stem = f"{Candidate().digest}-seed2"
+    assert ModelFolder.open(tmp_path / "models" / stem).settings.training.random_seed == 2
+    dev = Trial.read(tmp_path / "trials" / f"{stem}.npz").dev
+    assert baseline["perplexity"] != pytest.approx(dev["perplexity"], rel=0.01)
+    source, reference = tiny_data.files("test")
+    scores = api.evaluate(
+        model_dir=tmp_path / "models" / stem, input_file=source, reference_file=reference
+    )
+    assert 5 < scores.tokenized_bleu < 95
+    assert baseline == pytest.approx(
+        {
+            "bleu": scores.tokenized_bleu,
+            "perplexity": scores.perplexity,
+            "sacrebleu": scores.bleu,
+            "chrf": scores.chrf,
+            "bits_per_character": scores.bits_per_character,
+        },
+        rel=1e-5,
+    )
 
 
 def test_mistakes_are_explained_before_any_training(cli, trained, tiny_data, tmp_path):
@@ -111,6 +127,7 @@ def test_mistakes_are_explained_before_any_training(cli, trained, tiny_data, tmp
         "--architectures=mull": "'mull' is not an architecture",
         "--architectures=attention=scaled_luong": "nothing to compare",
         "--architectures=mul,conv": "conv is for reading",
+        "--architectures=num_unit=8": "no setting 'num_unit'",
     }.items():
         assert message in cli(*compare, flag, status=2).err
     (data / "test.src").unlink()

@@ -7,7 +7,9 @@ import sacrebleu
 from nmt_nas.text import metrics
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.lines import read_lines
-from nmt_nas.translation.run import bleu_statistics
+from nmt_nas.text.tokenizer import Tokenizer
+from nmt_nas.translation.data import HeldOut
+from nmt_nas.translation.scoring import Scorer
 
 
 def test_evaluate_scores_raw_text(cli, tmp_path):
@@ -37,6 +39,29 @@ def test_evaluate_scores_raw_text(cli, tmp_path):
     assert "out has 1 lines and " in cli(*flags, status=2).err
 
 
+def test_every_reference_counts_and_a_baseline_is_tested_against(cli, tmp_path):
+    texts = {
+        "out": ["The dog runs across a field.", "Two men walk down the street."] * 10,
+        "old": ["A dog is in a field.", "Some men are on a street."] * 10,
+        "ref1": ["The dog runs across a field.", "Two people are walking."] * 10,
+        "ref2": ["A dog crosses the grass.", "Two men walk down the road."] * 10,
+    }
+    for name, lines in texts.items():
+        (tmp_path / name).write_text("\n".join(lines))
+    flags = [f"--reference_file={tmp_path / name}" for name in ("ref1", "ref2")]
+    flags += [f"--predictions_file={tmp_path / 'out'}", f"--baseline_file={tmp_path / 'old'}"]
+    scores = json.loads(cli("evaluate", *flags).out)
+    new, old = (
+        sacrebleu.corpus_bleu(texts[name], [texts["ref1"], texts["ref2"]]).score
+        for name in ("out", "old")
+    )
+    assert scores["bleu"] == new and "nrefs:2" in scores["bleu_signature"]
+    test = scores["against_baseline"]["bleu"]
+    assert test["difference"] == pytest.approx(new - old) and test["p_value"] < 0.01
+    (tmp_path / "ref2").write_text("One line.")
+    assert "ref2 has 1" in cli("evaluate", *flags, status=2).err
+
+
 @pytest.mark.parametrize(("language", "tokens"), [("zh-CN", "zh"), ("JA", "char")])
 def test_bleu_counts_characters_in_a_language_without_spaces(cli, tmp_path, language, tokens):
     (tmp_path / "ref").write_text("二人男道歩今日\n")
@@ -46,10 +71,12 @@ def test_bleu_counts_characters_in_a_language_without_spaces(cli, tmp_path, lang
     scores = json.loads(cli("evaluate", *files, f"--tgt={language}").out)
     assert (scores["bleu"], scores["tokenized_bleu"]) == (expected, expected)
     assert f"tok:{tokens}|" in scores["bleu_signature"]
+    assert json.loads(cli("evaluate", *files).out)["bleu"] == expected, "the script tells enough"
 
     model = types.SimpleNamespace(translate=lambda sources: [["▁二人", "男道歩", "今朝"]])
     text = TextConfig("en", language, subword_option="spm")
-    counts = bleu_statistics(model, [("▁two ▁men", "▁二 人男 道歩今日")], text)
+    held_out = HeldOut([("▁two ▁men", "▁二 人男 道歩今日")], [], Tokenizer(text))
+    counts = Scorer(model, held_out).counts("bleu")
     assert metrics.bleu_of(counts.sum(axis=0)) == expected
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from nmt_nas.translation.translator import Translator
+from nmt_nas.seq2seq.translator import Translator
 from tests.paths import CASES
 
 CORPUS = CASES / "corpus"

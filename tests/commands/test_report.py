@@ -7,14 +7,16 @@ import xml.etree.ElementTree as ElementTree
 import numpy as np
 import pytest
 
-from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.scores import AttentionMap
+from nmt_nas.search.config import RunConfig
 from nmt_nas.search.report import series
-from nmt_nas.search.store import Run, Store
+from nmt_nas.search.runs import Run
+from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.base import Proposal
 from nmt_nas.search.study import Study
-from nmt_nas.search.task import AttentionMap, Outcome
+from nmt_nas.search.task import Outcome
 from nmt_nas.spaces.catalog import SpaceConfig
-from tests.workers import MadeUpTask
+from tests.workers import MadeUpTask, Search
 
 MARKUP = "<b>$x^$&\x01"
 
@@ -51,7 +53,7 @@ class Page(html.parser.HTMLParser):
 def test_a_running_studys_page_keeps_markup_as_text(cli, in_process, tmp_path):
     folder, control = tmp_path / "<i>study", tmp_path / "control"
     for path, strategy in ((folder, "ppo"), (control, "random")):
-        search = ControllerSearch(strategy, baselines="mul")
+        search = Search(strategy, baselines="mul")
         Study(MarkedTask(), SpaceConfig(), search, RunConfig(max_children=8), 1).run(path)
     with Store.for_driver(folder) as store, store.transaction():
         store.set_state(store.winner(), "running")  # Uncommitted, as in a driver's write.
@@ -91,10 +93,10 @@ def test_the_numbers_behind_the_charts():
     front = series.pareto_front(runs, "parameters", lower_is_better=False)
     assert [(run.parameters, run.score) for run in front] == sorted(unbeaten)
 
-    proposals = [(Proposal(0, "", {"logits": [[0] * 4, [0, -99]]}), run) for run in (1, 2, 2, 3)]
+    proposals = [(Proposal(0, ""), run) for run in (1, 2, 2, 3)]
     baseline = dataclasses.replace(blank, id=1, is_baseline=True)
     assert series.share_that_is_new(proposals, [baseline], 2).tolist() == [0, 0.5, 0.5, 0.5]
-    assert series.entropies(proposals) == pytest.approx([1] * 4)
+    assert series.entropies([[[0] * 4, [0, -99]]]) == pytest.approx([1])
 
 
 def test_describe_draws_an_architecture(cli, tmp_path):

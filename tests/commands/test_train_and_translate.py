@@ -10,9 +10,9 @@ import pytest
 import tensorflow as tf
 
 from nmt_nas.__main__ import main
+from nmt_nas.seq2seq.translator import Translator
 from nmt_nas.training import checkpoints
 from nmt_nas.translation.model_folder import ModelFolder
-from nmt_nas.translation.translator import Translator
 from tests.paths import CASES
 
 CORPUS = CASES / "corpus"
@@ -162,7 +162,7 @@ def test_trouble_keeps_the_last_good_checkpoint(
         ("vocab.tgt", "<unk>\n<s>\n</s>\na\n", "does not fit the model or its vocabulary"),
         ("model.json", '{"format_version": 1}', "is damaged: it lacks"),
         ("vectors.src.npy", "cos\nsystem\n(S'false'\ntR.", "vectors.src.npy is damaged"),
-        ("model.json", '{"format_version": 2}', "format version 2"),
+        ("model.json", '{"format_version": 3}', "format version 3"),
         ("model.json", "{", "is damaged"),
     ],
 )

@@ -3,14 +3,14 @@ import json
 import pytest
 
 from nmt_nas.errors import InputError
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from tests.paths import TABLES
 
 
 def test_defaults_are_the_tutorials():
     tutorial, ours = (
         json.loads((TABLES / "flag_defaults.json").read_text()),
-        Settings.from_values().values(),
+        GnmtSettings.from_values().values(),
     )
     shared = (tutorial.keys() & ours.keys()) - {"random_seed"}  # The tutorial has no default seed.
     assert len(shared) > 30
@@ -20,7 +20,7 @@ def test_defaults_are_the_tutorials():
 
 
 def test_a_choice_ignores_case_and_spaces():
-    model = Settings.from_values(
+    model = GnmtSettings.from_values(
         {"attention": " Stack ", "attention_program": "mul", "unit_type": "GRU"}
     ).model
     assert (model.attention, model.unit_type) == ("stack", "gru")
@@ -28,9 +28,9 @@ def test_a_choice_ignores_case_and_spaces():
 
 def test_a_later_layer_replaces_an_earlier_architecture():
     searched = {"cell": "lstm", "attention_program": "mul", "num_encoder_layers": 4}
-    model = Settings.from_values({"attention": "luong"}, searched).model
+    model = GnmtSettings.from_values({"attention": "luong"}, searched).model
     assert (model.unit_type, model.attention, model.encoder_depth) == ("tree", "stack", 4)
-    model = Settings.from_values(
+    model = GnmtSettings.from_values(
         searched, {"unit_type": "gru", "attention": "luong", "num_layers": 3}
     ).model
     assert (model.unit_type, model.attention, model.encoder_depth) == ("gru", "luong", 3)
@@ -57,4 +57,4 @@ def test_a_later_layer_replaces_an_earlier_architecture():
 )
 def test_bad_settings_are_explained(values, message):
     with pytest.raises(InputError, match=message):
-        Settings.from_values(values)
+        GnmtSettings.from_values(values)

@@ -74,13 +74,16 @@ def is_gone(process):
 def test_after_a_kill_and_an_interrupt_a_study_ends_as_an_unbroken_one(start, tmp_path):
     flags = ["--workers=1", "--max_children=60", "--space=tree"]
     whole, broken = start(*search(tmp_path / "whole", *flags)), tmp_path / "broken"
-    for count, stop in ((15, signal.SIGKILL), (35, signal.SIGINT)):
+    for count, stop in ((10, signal.SIGKILL), (25, signal.SIGTERM), (40, signal.SIGINT)):
         driver = start(*search(broken, *flags))
         wait_for(lambda count=count: len(tries(broken)) >= count, driver)
         family = psutil.Process(driver.pid).children(recursive=True)
-        (os.kill if stop == signal.SIGKILL else os.killpg)(driver.pid, stop)
+        (os.killpg if stop == signal.SIGINT else os.kill)(driver.pid, stop)
         wait_for(lambda family=family: all(map(is_gone, family)))
         printed = driver.communicate()[1]
+        if stop == signal.SIGTERM:
+            assert driver.returncode == 143
+            assert "leaked" not in printed and "Traceback" not in printed
     assert driver.returncode == 130 and "Traceback" not in printed
     assert "To go on, run:\n  nmt-nas search --plugin" in printed
     assert start(*search(broken, *flags)).wait(90) == whole.wait(90) == 0

@@ -7,14 +7,14 @@ import pytest
 
 from benchmarks.strategies import children_needed
 from nmt_nas.errors import InputError
-from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.search.config import RunConfig
 from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
 from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Outcome
 from nmt_nas.spaces.catalog import SpaceConfig
-from tests.workers import MadeUpTask
+from tests.workers import MadeUpTask, Search
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -41,7 +41,7 @@ class SizedTask(MadeUpTask):
 
 
 def run(folder, task=None, space=None, children=40, **search):
-    config = ControllerSearch(**{"strategy": "random", **search})
+    config = Search(**{"strategy": "random", **search})
     study = Study(
         task or MadeUpTask(), space or SpaceConfig(), config, RunConfig(max_children=children), 1
     )
@@ -121,7 +121,7 @@ def test_a_grid_studys_results_answer_as_a_table(cli, tmp_path):
     assert "has no score for" in cli(*search, f"--out_dir={tmp_path}/long", status=2).err
 
     order = [run.score for run in runs[1:] if not run.is_baseline]
-    needed = children_needed(str(table), space, ControllerSearch("grid"), 0)
+    needed = children_needed(str(table), space, Search("grid"), 0)
     assert abs(needed - 1 - order.index(min(order))) <= 1  # mul is a baseline.
 
 

@@ -4,14 +4,14 @@ import json
 import numpy as np
 import pytest
 
-from nmt_nas.search.config import ControllerSearch
-from nmt_nas.search.strategies import BUILT_IN, strategy_class
 from nmt_nas.search.strategies.base import Pause, StrategyState
+from nmt_nas.search.strategies.catalog import BUILT_IN
 from nmt_nas.search.strategies.ppo import PPOStrategy
 from nmt_nas.search.strategies.random_search import RandomStrategy
-from nmt_nas.spaces.catalog import StackSpace, TreeSpace
+from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
+from tests.workers import Search
 
-CONFIG = ControllerSearch(controller_learning_rate=0.01, controller_batch_size=10)
+CONFIG = Search(controller_learning_rate=0.01, controller_batch_size=10)
 TARGET = ["linear", "tanh", "mul", "linear", "relu", "sigmoid", "linear", "tanh"]
 
 
@@ -58,7 +58,7 @@ def test_one_and_two_replicas_give_the_same_update():
 
 
 def test_ppo_moves_by_the_reward_less_a_corrected_moving_average():
-    config = ControllerSearch(controller_batch_size=2, controller_entropy_weight=0.0)
+    config = Search(controller_batch_size=2, controller_entropy_weight=0.0)
     strategy = PPOStrategy(StackSpace(length=1), config, 0)
     proposals = [strategy.ask(number) for number in range(4)]
     for proposal, reward in zip(proposals, [1.0, None, 3.0, None], strict=True):
@@ -80,7 +80,7 @@ def test_a_restored_strategy_goes_on_as_the_original(name):
         return architecture.count("tanh") / 8
 
     space = TreeSpace(4)
-    original, restored = (strategy_class(name)(space, CONFIG, 5) for _ in range(2))
+    original, restored = (BUILT_IN[name](space, CONFIG, 5) for _ in range(2))
     told = search(original, 15, reward)
     assert len(set(map(space.canonical, told))) > 10
     state = original.state()
@@ -97,14 +97,14 @@ def test_evolution_beats_random_search_with_late_unordered_results(seed):
         return architecture.count("add_relu")
 
     evolved, control = (
-        max(map(reward, search(strategy_class(name)(TreeSpace(), CONFIG, seed), 200, reward, 4)))
+        max(map(reward, search(BUILT_IN[name](TreeSpace(), CONFIG, seed), 200, reward, 4)))
         for name in ("evolution", "random")
     )
     assert evolved > control
 
 
 def test_evolution_retires_its_oldest_member_however_good():
-    strategy = strategy_class("evolution")(StackSpace(), ControllerSearch(population_size=2), 0)
+    strategy = BUILT_IN["evolution"](StackSpace(), Search(population_size=2), 0)
     for number, reward in enumerate([9.0, None, 1.0, 2.0]):
         strategy.tell(strategy.ask(number), reward)
     assert [reward for _, reward in strategy.population] == [1.0, 2.0]
@@ -112,7 +112,7 @@ def test_evolution_retires_its_oldest_member_however_good():
 
 def test_the_grid_gives_each_form_once_and_the_shortest_first():
     space = StackSpace(4)
-    grid = strategy_class("grid")(space, CONFIG, 0)
+    grid = BUILT_IN["grid"](space, CONFIG, 0)
     forms = [grid.ask(number).architecture for number in range(432)]
     assert grid.ask(432) is Pause.FINISHED
     # Of the 522 forms that join k with q, 92 share the child of those that ignore the query.
@@ -126,8 +126,3 @@ def test_ppo_adopts_an_architecture_with_the_odds_that_it_would_draw_it_with():
     adopted = strategy.adopt(3, drawn.architecture)
     assert adopted.notes["choices"] == drawn.notes["choices"]
     np.testing.assert_allclose(adopted.notes["logits"], drawn.notes["logits"], atol=1e-6)
-
-
-def test_the_papers_two_rewards():
-    assert ControllerSearch(reward_metric="perplexity", reward_scale=48).reward(96) == 0.25
-    assert ControllerSearch(reward_metric="bleu", reward_scale=15).reward(30) == 4

@@ -9,12 +9,14 @@ import pytest
 from nmt_nas.console import show_logs
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.folders import claim_folder
-from nmt_nas.search.config import ControllerSearch, RunConfig
-from nmt_nas.search.store import STUDY_FILE, Store
+from nmt_nas.search.config import RunConfig
+from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
-from nmt_nas.spaces.catalog import SpaceConfig, StackSpace
-from tests.workers import MadeUpTask
+from nmt_nas.search.study_format import STUDY_FILE
+from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.spaces.paper_spaces import StackSpace
+from tests.workers import MadeUpTask, Search
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def workers(in_process, monkeypatch):
 
 
 def study(task=None, strategy="random", length=3, seed=1, **budget):
-    search = ControllerSearch(
+    search = Search(
         strategy, baselines="mul", controller_batch_size=4, controller_learning_rate=0.02
     )
     return Study(
@@ -59,7 +61,7 @@ def test_equal_forms_train_once_and_every_proposal_is_told_once(workers, tmp_pat
 
 def test_the_log_begins_before_any_result_and_names_a_long_baseline_once(workers, tmp_path, capsys):
     long = "mul" + ",tanh" * 12
-    search = ControllerSearch("random", baselines=f"mul;{long}")
+    search = Search("random", baselines=f"mul;{long}")
     show_logs()
     Study(MadeUpTask(), SpaceConfig(), search, RunConfig(max_children=5), 1).run(tmp_path)
     lines = capsys.readouterr().err.splitlines()
@@ -136,8 +138,8 @@ def test_what_would_spoil_a_study_is_refused(workers, tmp_path):
         study(seed=2).run(tmp_path)
     with claim_folder(tmp_path, STUDY_FILE), pytest.raises(InputError, match="Another run"):
         study().run(tmp_path)
-    sqlite3.connect(tmp_path / STUDY_FILE).execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="format version 2"):
+    sqlite3.connect(tmp_path / STUDY_FILE).execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="format version 3"):
         study().run(tmp_path)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from nmt_nas.spaces.catalog import StackSpace, TreeSpace
 from nmt_nas.spaces.drawing import draw
+from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
 
 
 @pytest.mark.parametrize("dpi", [72, 150])

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt_nas.spaces.catalog import SpaceConfig, StackSpace, TreeSpace
+from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
 from tests.plain import program_scores, tree_step
 from tests.strings import cells, programs
 

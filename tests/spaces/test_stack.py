@@ -6,8 +6,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nmt_nas.errors import InputError
-from nmt_nas.spaces.catalog import StackSpace
 from nmt_nas.spaces.expression import matrices
+from nmt_nas.spaces.paper_spaces import StackSpace
 from nmt_nas.spaces.score_plan import plan_score
 from nmt_nas.spaces.stack import Program
 from tests.plain import program_scores

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmt_nas.errors import InputError
-from nmt_nas.spaces.catalog import TreeSpace
+from nmt_nas.spaces.paper_spaces import TreeSpace
 from nmt_nas.spaces.tree import Tree
 from tests.plain import tree_step
 from tests.strings import cells
@@ -22,10 +22,27 @@ def test_canonical_form_keeps_values_and_is_its_own(text):
     random = np.random.default_rng(0)
     x, c, h = (random.normal(size=(3, width)) for width in (5, 7, 7))
     weights = [random.normal(size=(tree.num_leaves, width, 7)) for width in (5, 7)]
-    moved = [w[tree.canonical_order()[: tree.num_leaves]] for w in weights]
+    moved = [w[tree.without_idle_relus().canonical_order()[: tree.num_leaves]] for w in weights]
+    c, _ = tree_step(text, x, np.zeros_like(c), h, *weights)  # A c that the cell can reach.
     np.testing.assert_allclose(
         tree_step(str(canonical), x, c, h, *moved), tree_step(text, x, c, h, *weights)
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "is_idle"),
+    [
+        ("add_sigmoid,add_relu,mul_{},add_tanh,0,2", True),
+        ("add_sigmoid,add_tanh,mul_{},add_tanh,0,2", False),
+        ("add_sigmoid,add_relu,mul_{},add_tanh,0,1", False),  # The old c may be negative,
+        ("add_sigmoid,add_relu,mul_{},add_tanh,2,1", True),  # but not if no new one is.
+        ("add_sigmoid,add_relu,mul_tanh,add_{},2,1", True),
+        ("add_{},add_relu,mul_tanh,add_tanh,2,1", False),
+    ],
+)
+def test_a_relu_of_what_cannot_be_negative_is_no_other_cell(text, is_idle):
+    with_relu, without = (TreeSpace().canonical(text.format(op)) for op in ("relu", "identity"))
+    assert (with_relu == without) == is_idle
 
 
 @given(cells())

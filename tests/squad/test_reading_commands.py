@@ -8,13 +8,13 @@ import pytest
 
 from nmt_nas.search import study as study_module
 from nmt_nas.search.compare.comparison import read_rows
-from nmt_nas.search.config import ControllerSearch, RunConfig
+from nmt_nas.search.config import RunConfig
 from nmt_nas.spaces.catalog import SpaceConfig
 from squad import api
 from squad.config import Settings
 from squad.model_folder import ModelFolder
 from squad.search_task import ReadingTask
-from tests.workers import MadeUpTask
+from tests.workers import MadeUpTask, Search
 
 TINY = ["--preset=squad_small", "--num_units=8", "--embedding_convs=0", "--model_convs=0"]
 SERVE = """
@@ -92,7 +92,7 @@ def test_compare_scores_the_dev_file_as_evaluate_does(squad, files, tmp_path, in
 def test_a_translation_studys_program_transfers(
     squad, files, tmp_path, in_process, untraced, space
 ):
-    parts = (SpaceConfig(space=space), ControllerSearch("random"), RunConfig(max_children=3))
+    parts = (SpaceConfig(space=space), Search("random"), RunConfig(max_children=3))
     ranking = study_module.Study(MadeUpTask(), *parts, 1).run(tmp_path / "study")
     flags = [f"--from_study={tmp_path}/study", f"--data_dir={files}/data", "--num_train_steps=1"]
     printed = squad(

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import os
 import socket
@@ -10,12 +9,12 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.training import checkpoints
-from nmt_nas.training.config import DeviceConfig, RecipeConfig
+from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
 from nmt_nas.translation.run import TranslationRun
-from nmt_nas.translation.sides import load_training_data
+from tests.runs import load_training_data
 
 # 200 pairs in batches of 199: every other batch has one pair, and leaves a replica empty.
 VALUES = {
@@ -26,7 +25,7 @@ VALUES = {
 
 
 def new_run(data, devices=None, **overrides):
-    settings = Settings.from_values(VALUES, overrides)
+    settings = GnmtSettings.from_values(VALUES, overrides)
     return TranslationRun(settings, load_training_data(data, settings), devices)
 
 
@@ -61,10 +60,7 @@ def test_two_logical_cpus_equal_one(tiny_data, one_device):
 
 
 def test_lanes_and_accumulation_equal_one_device(tiny_data, one_device):
-    settings = Settings.from_values(VALUES)
-    recipe = RecipeConfig.from_values({**VALUES, "accumulation_steps": 3})
-    settings = dataclasses.replace(settings, training=recipe)
-    run = TranslationRun(settings, load_training_data(tiny_data, settings), Devices(lanes=2))
+    run = new_run(tiny_data, Devices(lanes=2), accumulation_steps=3)
     assert_same_state(train(run)[1], one_device[1])
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from nmt_nas.kernels.products import dense
 from nmt_nas.training import config as config_module
-from nmt_nas.training.config import RecipeConfig, TrainingConfig
+from nmt_nas.training.config import TrainingConfig
 from nmt_nas.training.gradients import Loss
 from nmt_nas.training.trainer import Trainer
 
@@ -44,7 +44,7 @@ def test_adam_with_both_decays_and_an_average_equals_numpy():
     values = {"optimizer": "adam", "learning_rate": 0.01, "num_train_steps": 4, "warmup_steps": 2}
     values |= {"adam_beta1": 0.8, "adam_beta2": 0.9, "adam_epsilon": 1e-3, "l2_weight": 0.5}
     values |= {"weight_decay": 2.0, "average_decay": 0.2, "decay_scheme": "inverse_sqrt"}
-    kernel, trainer = trained(RecipeConfig(**values))
+    kernel, trainer = trained(TrainingConfig(**values, warmup_scheme="linear"))
     weight = average = START.astype(float)
     first = second = 0
     for step, share in enumerate([1 / 2, 1, (2 / 3) ** 0.5, (2 / 4) ** 0.5], start=1):
@@ -61,7 +61,9 @@ def test_adam_with_both_decays_and_an_average_equals_numpy():
 
 
 def test_a_share_of_warm_up_and_linear_decay_scale_with_the_run():
-    config = RecipeConfig(num_train_steps=10, warmup_share=0.2, decay_scheme="linear")
+    config = TrainingConfig(
+        num_train_steps=10, warmup_share=0.2, warmup_scheme="linear", decay_scheme="linear"
+    )
     assert [config.rate_at(step) for step in (0, 1, 2, 6, 9)] == [0.5, 1, 1, 0.5, 0.125]
 
 

@@ -15,12 +15,13 @@ from nmt_nas.search.study import Study
 from nmt_nas.search.task import Outcome
 from tests.workers import MadeUpTask
 from transga.__main__ import main
-from transga.config import BASELINE
-from transga.genetic import GeneticSearch
+from transga.binary import TRANSGA
 from transga.genome import KINDS, Genome
+from transga.model_config import BASELINE
 from transga.space import GenomeSettings, GenomeSpace
 
 SPACE = GenomeSpace(GenomeSettings())
+GeneticSearch = TRANSGA.search_group()
 
 
 def size(genome):
@@ -119,6 +120,12 @@ def test_each_operator_reaches_every_kind_and_length():
     for genomes in (sampled, crossed, mutated):
         assert {block.kind for g in genomes for block in g.encoder + g.decoder} == set(KINDS)
         assert all({len(g.sides[side]) for g in genomes} == {5, 6, 7, 8} for side in range(2))
+
+
+def test_a_genome_with_other_heads_or_widths_is_outside_the_space():
+    assert SPACE.contains(BASELINE)
+    for gene, outside in (("E0:4:", "E0:8:"), ("D0:4:4:", "D0:4:1:"), (":1024", ":4")):
+        assert not SPACE.contains(BASELINE.replace(gene, outside, 1))
 
 
 def test_a_limit_that_nothing_meets_is_explained():

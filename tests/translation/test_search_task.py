@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from tensorflow.python.framework.func_graph import FuncGraph
 
-from nmt_nas.models.gnmt.config import Settings
+from nmt_nas.errors import InputError
+from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.search.task import Hurdle, Job, Parent
 from nmt_nas.translation.search_task import TranslationTask
 
@@ -17,7 +18,7 @@ def live_graphs():
 
 def test_a_child_leaves_no_graph_behind(tiny_data):
     values = {"num_units": 4, "num_layers": 1, "num_train_steps": 1, "input_feeding": False}
-    task = TranslationTask.open(tiny_data.path, Settings.from_values(values), "perplexity")
+    task = TranslationTask.open(tiny_data.path, GnmtSettings.from_values(values), "perplexity")
     before = live_graphs()
     assert task.train(Job({"attention_program": "add,tanh"}, 1)).state == "complete"
     assert live_graphs() <= before
@@ -27,10 +28,10 @@ def test_a_child_leaves_no_graph_behind(tiny_data):
 def task(tiny_data, untraced):
     values = {"num_units": 4, "num_layers": 1, "num_train_steps": 4, "src_max_len": 3}
     values |= {"tgt_max_len": 3, "attention": "luong", "optimizer": "adam", "learning_rate": 0.05}
-    return TranslationTask.open(tiny_data.path, Settings.from_values(values), "perplexity")
+    return TranslationTask.open(tiny_data.path, GnmtSettings.from_values(values), "perplexity")
 
 
-def test_a_child_that_pauses_and_goes_on_equals_an_unbroken_one(task):
+def test_a_child_that_pauses_at_a_hurdle_equals_an_unbroken_one(task):
     whole = task.train(Job({}, 1))
     paused = task.train(Job({}, 1, [Hurdle(2, "perplexity", 0, math.inf)]))
     assert paused.metrics == whole.metrics != paused.at_hurdles[2]
@@ -38,6 +39,33 @@ def test_a_child_that_pauses_and_goes_on_equals_an_unbroken_one(task):
 
     stopped = task.train(Job({}, 1, [Hurdle(2, "perplexity", 0, 1)]))
     assert (stopped.state, stopped.steps, stopped.metrics) == ("stopped", 2, paused.at_hurdles[2])
+
+
+def test_a_run_that_pauses_in_a_folder_ends_as_an_unbroken_child(task, tmp_path):
+    candidate = {"weight_decay": 0.5, "average_decay": 0.5, "label_smoothing": 0.1}
+    settings = task.settings_for(candidate, 1)
+    paused = task.train_model(settings, tmp_path, until_step=2)
+    assert [path.name for path in tmp_path.glob("*.index")] == ["translate.ckpt-2.index"]
+    finished = task.train_model(settings, tmp_path)
+    assert [path.name for path in tmp_path.glob("*.index")] == ["translate.ckpt-4.index"]
+    assert (paused.steps, finished.steps) == (2, 4)
+    unbroken = task.train(Job(candidate, 1)).metrics["perplexity"]
+    assert finished.scores["perplexity"] == unbroken != paused.scores["perplexity"]
+
+
+@pytest.mark.parametrize("name", ["weight_decay", "average_decay", "label_smoothing"])
+def test_the_recipe_reaches_the_tutorials_model(task, name):
+    plain, changed = (task.train(Job({name: value, "num_train_steps": 2}, 1)) for value in (0, 0.1))
+    assert plain.metrics != changed.metrics
+
+
+def test_a_childs_data_follows_its_candidate(task, tiny_data):
+    whole, limited = (task.train(Job({"vocab_limit": n}, 1, max_parameters=1)) for n in (0, 10))
+    source_size, target_size = map(len, tiny_data.vocabularies())
+    rows_saved = (source_size - 10) + 2 * (target_size - 10)  # Two embeddings, and the output.
+    assert whole.parameters - limited.parameters == 4 * rows_saved
+    with pytest.raises(InputError, match="no setting 'vocab_limt'"):
+        task.train(Job({"vocab_limt": 10}, 1))
 
 
 def test_a_child_over_a_limit_stops(task):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from nmt_nas.cli.flags import Parser
+from nmt_nas.nmt import PARSER
 from nmt_nas.tutorial.config import GROUPS
 from nmt_nas.tutorial.job import Job
 from nmt_nas.tutorial.spelling import respell_arguments
@@ -15,7 +15,7 @@ NEW = ["--src=src", "--tgt=tgt", "--vocab_prefix=vocab", "--out_dir=nowhere"]
 
 
 def parse(*arguments):
-    return Parser(GROUPS, GROUPS).parse(respell_arguments(arguments)).explicit
+    return PARSER.keywords(respell_arguments(arguments))
 
 
 def test_every_flag_is_taken_with_the_originals_default():
@@ -45,13 +45,23 @@ def test_argparse_spellings():
     assert parse("--attention_=gnmt") == {"attention_architecture": "gnmt"}
 
 
+def test_no_flag_of_ours_spoils_an_abbreviation_of_the_originals():
+    theirs = json.loads((TABLES / "flag_defaults.json").read_text())
+    ours = {name for group in GROUPS for name in group.names()}
+    for name in theirs:
+        prefixes = (name[:end] for end in range(1, len(name)))
+        for prefix in prefixes:
+            if sum(other.startswith(prefix) for other in theirs) == 1 and prefix not in ours:
+                assert respell_arguments([f"--{prefix}=true"]) == [f"--{name}=true"]
+
+
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/hparams")))
 def test_the_originals_flags_give_its_hparams(name, tmp_path, monkeypatch):
     monkeypatch.chdir(CASES / name)
     flags = json.loads((CASES / name / "expected.json").read_text())["flags"]
     job = Job.resolve([], parse(*flags, f"--out_dir={tmp_path}"))
     ours, theirs = (
-        job.hparams(job.folder.sides()),
+        job.hparams(job.folder.sides),
         json.loads((CASES / name / "hparams").read_text()),
     )
     for key in ("out_dir", "best_bleu_dir", "random_seed"):

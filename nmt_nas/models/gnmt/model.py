@@ -92,7 +92,7 @@ class Seq2Seq(tf.keras.layers.Layer):
         return Stepper(start.state, start.memory, advance)
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
-        """Sums the cross-entropy. With a `seed`, dropout and any sampled softmax are on."""
+        """Sums the cross-entropy. With a `seed`, dropout, smoothing and sampling are on."""
         dropout = Dropout(self.config.dropout, seed)
         outputs, packing = self._teacher_force(batch, dropout, "output")
         labels = packing.pack(batch.target_output)
@@ -101,7 +101,8 @@ class Seq2Seq(tf.keras.layers.Layer):
             drawn, chances = draw_classes(kernel.shape[1], self.config.num_sampled_softmax, seed)
             total = total_sampled_loss(outputs, kernel, labels, drawn, chances)
         else:
-            total = total_cross_entropy(outputs, kernel, labels)
+            smoothing = 0.0 if seed is None else self.config.label_smoothing
+            total = total_cross_entropy(outputs, kernel, labels, smoothing)
         predictions = tf.reduce_sum(batch.target_length)
         return Loss(
             total=total,

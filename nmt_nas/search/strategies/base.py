@@ -40,7 +40,7 @@ class Strategy(abc.ABC):
 
     # Its own settings. They become flags of `search`, are saved, and are attributes of `config`.
     SETTINGS: ClassVar[type[Config]] = Config
-    SPACE: ClassVar[type[Space]] = Space  # The kind of space that it can search.
+    SPACE: ClassVar[type] = Space  # The kind of space that it can search.
 
     def __init__(self, space: Space, config: Any, seed: int, devices: int = 1) -> None:
         self.space = space

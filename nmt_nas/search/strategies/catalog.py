@@ -1,7 +1,6 @@
 """The strategies that --strategy names, ours and plugins', and the settings that they declare."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -49,7 +48,6 @@ class SearchSettings(SearchConfig):
         return self.strategies()[self.strategy]
 
 
-@functools.cache
 def _joined(base: type[Config], groups: tuple[type[Config], ...], names: tuple[str, ...]) -> Any:
     def is_extended(group: type[Config]) -> bool:
         return any(other is not group and issubclass(other, group) for other in (*groups, base))

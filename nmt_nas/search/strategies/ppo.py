@@ -17,6 +17,9 @@ class PPOStrategy(Strategy):
     SPACE = DecisionSpace
     space: DecisionSpace
     config: PPOSettings
+    _arrays: dict[str, np.ndarray]
+    # The latest block of choices and logits, which holds while the weights stay as they are.
+    _drawn: dict[int, tuple[np.ndarray, np.ndarray]]
 
     def begin(self) -> None:
         if self.config.controller_batch_size % self.devices:
@@ -94,6 +97,5 @@ class PPOStrategy(Strategy):
         return Proposal(proposal_id, self.space.architecture(choices), notes)
 
     def _note_new_weights(self) -> None:
-        # The latest block of choices and logits, which holds while the weights stay as they are.
-        self._drawn: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._drawn = {}
         self._arrays = {name: value.numpy() for name, value in self._policy.named_state.items()}
