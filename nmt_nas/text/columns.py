@@ -71,8 +71,11 @@ class Columns:
             ]
         return _one_each(candidates, names, where)
 
-    def names_other_languages(self, names: Sequence[str]) -> bool:
-        """Tells whether two cells name two different languages, as no translated pair does."""
+    def is_other_header(self, names: Sequence[str]) -> bool:
+        """Tells whether a row that lacks the wanted columns is a header all the same.
+
+        No translated pair names two different languages, or a language and a role such as source.
+        """
         cells = [name for name in names if name]
         if len(cells) != 2 or not all(map(_is_short, cells)):
             return False
@@ -80,7 +83,8 @@ class Columns:
             language_of(cell) if _TAG.fullmatch(cell) else language_named(cell) for cell in cells
         }
         if len(languages - {""}) < 2:
-            return False
+            has_role = any(_role_in(cell) in roles for cell in cells for roles in _ROLES)
+            return has_role and any(languages)
         # Two bare codes may be two words, as the German "es" and the English "it" are.
         return min(map(len, cells)) > 3 or not languages.isdisjoint(self.text.languages)
 
@@ -140,4 +144,4 @@ def _role_in(name: str) -> str:
 
 def _listed(names: Sequence[str]) -> str:
     shown = [repr(name[:_MOST_CHARACTERS_IN_A_NAME]) for name in names[:12]]
-    return ", ".join(shown) or "no text"
+    return ", ".join(shown)

@@ -47,6 +47,8 @@ class Records(abc.ABC):
             if len(seen) > _MOST_FIELDS:
                 raise InputError(f"{where}: the file has over {_MOST_FIELDS:,} different fields.")
         names = list(seen)
+        if not names:
+            raise InputError(f"{self.path} has no text.")
         found = self.columns.find(names, self.path)
         if not found:
             raise self.columns.not_found(names, self.path)

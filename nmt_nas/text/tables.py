@@ -85,7 +85,7 @@ class Table(abc.ABC):
                 self._note_rows_above(top[:position])
                 return Layout(columns, max(row.width, max(columns) + 1), row)
         first = next((row for row in top if row.width > 1), top[0])
-        is_header = self.columns.names_other_languages(first.cells)
+        is_header = self.columns.is_other_header(first.cells)
         numbers = self.columns.numbers
         if numbers:
             width = max(max(numbers) + 1, *(row.width for row in top))

@@ -123,6 +123,8 @@ def test_an_unclear_delimiter_is_asked_for(read):
 BOMB = '<!DOCTYPE tmx [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><tmx>&b;</tmx>'
 REFUSED = {
     "line 1 has 'English', 'French', where de and en": (".tsv", f"English\tFrench\n{TSV}", ""),
+    "has 'English', 'Translation'": (".tsv", f"English\tTranslation\n{REVERSED}", ""),
+    "pairs.jsonl has no text.": (".jsonl", "\n", ""),
     "where x and de are wanted": (".tsv", f"de\ten\n{TSV}", "x,de"),
     "more than two columns that fit": (".tsv", "de\ten-US\ten-GB\na\tb\tc\n", ""),
     "line 4 is a second header": (".tsv", f"de\ten\n{TSV}en\tde\n{REVERSED}", ""),
