@@ -77,7 +77,11 @@ def test_batch_and_logits(case):
     )
 
 
-def test_update(case):
+def test_update(case, request):
+    # Tracing takes ten times as long as an update, so one graph stands for all: that of the case
+    # with several batches.
+    if "adam_steps" not in case.expected:
+        request.getfixturevalue("untraced")
     expected = case.expected
     steps = expected.get("adam_steps", [{**expected, "rows": range(6)}])
     trainer = Trainer(case.model, case.settings.training, BATCH_SPEC)
@@ -103,7 +107,7 @@ def test_update(case):
 def test_perplexity(case, untraced):
     decoding = case.settings.decoding
     corpus = case.corpus("dev", (decoding.src_max_len_infer, decoding.tgt_max_len_infer))
-    perplexity = case.inference().perplexity(corpus, batch_size=5)
+    perplexity = case.inference().perplexity(corpus, batch_size=7)  # Two unequal batches.
     assert perplexity == pytest.approx(case.expected["dev_perplexity"], rel=1e-5)
 
 
@@ -119,7 +123,21 @@ def test_alignment(case):
     np.testing.assert_allclose(alignments[0], case.arrays["alignment"], rtol=0, atol=1e-5)
 
 
-def test_decodes(case, untraced):
+def encoding_once(make_stepper):
+    """Lets all the ways of decoding a batch share one pass of the encoder."""
+    steppers = {}
+
+    def stepper(source, lengths):
+        key = source.numpy().tobytes()
+        if key not in steppers:
+            steppers[key] = make_stepper(source, lengths)
+        return steppers[key]
+
+    return stepper
+
+
+def test_decodes(case, untraced, monkeypatch):
+    monkeypatch.setattr(case.model, "stepper", encoding_once(case.model.stepper))
     decoding, option = case.settings.decoding, case.hparams["subword_option"]
     corpus = case.corpus("dev", (decoding.src_max_len_infer, 0))
     assert len(case.expected["decodes"]) == (4 if case.settings.model.attends else 3)
