@@ -6,12 +6,14 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.special import log_softmax
 
 from nmt_nas.kernels.nests import tensors_of, with_tensors
+from nmt_nas.layers.dropout import Dropout
 from nmt_nas.models.gnmt import encoder, teacher_forcing
 from nmt_nas.models.gnmt.config import DecodeConfig, ModelConfig
 from nmt_nas.models.gnmt.model import Lexicon, Seq2Seq
-from nmt_nas.text.batches import Batch
+from nmt_nas.text.batches import BATCH_SPEC, Batch
 from nmt_nas.translation.decoding import decode
 
 LAYOUTS = itertools.product(("uni", "bi", "gnmt"), ("standard", "gnmt", "gnmt_v2"))
@@ -100,6 +102,34 @@ def test_backward_loop_equals_automatic_differentiation(model, batch, monkeypatc
         np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-6, equal_nan=False)
 
 
+@pytest.mark.parametrize(
+    ("unit_type", "attention"), [("gru", "scaled_luong"), ("layer_norm_lstm", "normed_bahdanau")]
+)
+def test_stock_layers_can_be_traced_for_batches_of_any_shape(unit_type, attention):
+    model = build(ModelConfig(num_units=5, num_layers=1, unit_type=unit_type, attention=attention))
+    run = tf.function(functools.partial(loss_and_gradients, model), autograph=False)
+    _, *gradients = run.get_concrete_function(BATCH_SPEC).structured_outputs
+    for gradient, weight in zip(gradients, model.trainable_weights, strict=True):
+        assert gradient.shape.is_compatible_with(weight.shape)
+
+
+def test_dropout_reaches_the_input_of_every_layer(batch, monkeypatch):
+    """With every mask dropping its first column, the weights that read it have no gradient."""
+
+    def drop_first_column(self, rate, rows, width):
+        return (tf.pad(tf.ones([rows, width - 1]), [[0, 0], [1, 0]]),)
+
+    monkeypatch.setattr(Dropout, "_draw_mask", drop_first_column)
+    model = build(ModelConfig(num_units=5, attention="luong", init_weight=0.5))
+    kernels = [c.named["kernel"] for c in [*model.encoder.one_way.cells, *model.decoder.cells]]
+    with tf.GradientTape() as tape:
+        total = model.loss(batch, seed=tf.constant([1, 2], tf.int64)).total
+    gradients = tape.gradient(total, kernels)
+    unread = [np.flatnonzero(~np.any(gradient, axis=1)).tolist() for gradient in gradients]
+    # The decoder's first layer reads an embedding of 5 units, and then the attention vector.
+    assert unread == [[0], [0], [0, 5], [0]]
+
+
 def alone(batch, row):
     source, target = int(batch.source_length[row]), int(batch.target_length[row])
     widths = (source, None, target, target, None)
@@ -134,12 +164,14 @@ def run_decode(model, config, batch, seeds, limit=5, best_only=False):
 
 def test_beam_scores_are_teacher_forced_log_probabilities(model, batch):
     decoded = run_decode(model, DecodeConfig("beam_search", beam_width=2), batch, [0, 0, 0])
-    for row, slot in itertools.product(range(3), range(2)):
-        ids = decoded.ids[row, slot].numpy().tolist()
-        ids = ids[: ids.index(2) + 1] if 2 in ids else ids
-        target = map(tf.constant, ([[1, *ids[:-1]]], [ids], [len(ids)]))
-        forced = model.loss(Batch(*alone(batch, row)[:2], *target)).total
-        assert float(decoded.scores[row, slot]) == pytest.approx(-float(forced), abs=1e-4)
+    hypotheses = decoded.ids.numpy().reshape(6, -1)
+    lengths = [min([*ids, 2].index(2) + 1, len(ids)) for ids in hypotheses]
+    sources = [tf.repeat(field, 2, axis=0) for field in batch[:2]]
+    targets = map(tf.constant, (np.insert(hypotheses[:, :-1], 0, 1, axis=1), hypotheses, lengths))
+    log_probabilities = log_softmax(model(Batch(*sources, *targets)), axis=2)
+    for index, (ids, length) in enumerate(zip(hypotheses, lengths, strict=True)):
+        forced = log_probabilities[index, range(length), ids[:length]].sum()
+        assert decoded.scores.numpy().flat[index] == pytest.approx(forced, abs=1e-4)
 
 
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
@@ -187,7 +219,14 @@ def test_sampling_follows_the_tempered_softmax_whatever_the_batch(batch):
     model = build(ModelConfig(num_units=5, attention="luong", init_weight=1.0))
     config, one = DecodeConfig("sample", sampling_temperature=0.2), alone(batch, 1)
     many = Batch(*(tf.repeat(t, 2000, axis=0) for t in one))
-    drawn = run_decode(model, config, many, range(2000), limit=1).ids.numpy().ravel()
+
+    # The noise is drawn in a loop over the sentences, which is quicker as a graph.
+    @tf.function(input_signature=[BATCH_SPEC, BATCH_SPEC.source_length], autograph=False)
+    def draw(batch, limits):
+        seeds = tf.range(2000, dtype=tf.int64)
+        return decode(model, config, (1, 2), batch.source, batch.source_length, limits, seeds).ids
+
+    drawn = draw(many, tf.ones(2000, tf.int32)).numpy().ravel()
     expected = tf.nn.softmax(model(one._replace(target_input=tf.constant([[1]])))[0, 0] / 0.2)
     np.testing.assert_allclose(np.bincount(drawn, minlength=13) / 2000, expected, atol=0.03)
 

@@ -14,3 +14,11 @@ def test_masks_keep_the_mean_and_depend_on_the_seed_alone():
     np.testing.assert_array_equal(dropped, again(ones))
     for different in (first(ones), other(ones)):
         assert np.mean(dropped != different.numpy()) == pytest.approx(2 * 0.2 * 0.8, abs=0.01)
+
+
+def test_a_whole_tensor_is_dropped_at_its_rate_and_keeps_its_mean():
+    dropout = Dropout(seed=tf.constant([7, 1], tf.int64))
+    draws = np.array([dropout.all_or_nothing(tf.ones(3), 0.2) for _ in range(200)])
+    assert {tuple(draw) for draw in draws} == {(0, 0, 0), (1.25, 1.25, 1.25)}
+    assert draws.mean() == pytest.approx(1, abs=0.1)
+    np.testing.assert_array_equal(Dropout().all_or_nothing(tf.ones(3), 0.2), [1, 1, 1])

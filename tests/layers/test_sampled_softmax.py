@@ -33,10 +33,18 @@ def test_loss_equals_tensorflows_on_the_same_draw():
 
 def test_draws_are_distributed_as_tensorflows():
     tf.random.set_seed(0)
-    ours = [draw_classes(30, 10, tf.constant([0, step], tf.int64)) for step in range(1000)]
-    theirs = [
-        tf.random.log_uniform_candidate_sampler([[0]], 1, 10, True, 30)[0] for _ in range(1000)
-    ]
-    shares = [np.bincount(np.concatenate(ids)) / 1000 for ids in ([ids for ids, _ in ours], theirs)]
-    np.testing.assert_allclose(shares[0], shares[1], atol=0.06)
-    np.testing.assert_allclose(np.mean([odds for _, odds in ours], axis=0), shares[0], atol=0.06)
+
+    def draw_both(step):
+        ours, chances = draw_classes(30, 10, tf.stack([tf.constant(0, tf.int64), step]))
+        theirs = tf.random.log_uniform_candidate_sampler([[0]], 1, 10, True, 30)[0]
+        return ours, theirs, chances
+
+    @tf.function(autograph=False)
+    def draw_many():
+        types = (tf.int32, tf.int64, tf.float32)
+        return tf.map_fn(draw_both, tf.range(1000, dtype=tf.int64), fn_output_signature=types)
+
+    ours, theirs, chances = draw_many()
+    our_shares = np.bincount(np.ravel(ours)) / 1000
+    np.testing.assert_allclose(our_shares, np.bincount(np.ravel(theirs)) / 1000, atol=0.06)
+    np.testing.assert_allclose(np.mean(chances, axis=0), our_shares, atol=0.06)
