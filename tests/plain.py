@@ -1,6 +1,7 @@
-"""The two spaces in plain NumPy, straight from their strings. Nothing here uses the package."""
+"""The two spaces and the self-attention layers in plain NumPy. Nothing here uses the package."""
 
 import numpy as np
+from scipy.special import softmax
 
 FUNCTIONS = {
     "add": np.add,
@@ -78,3 +79,30 @@ def check_gradients(function, arrays, gradients, random):
         terms = np.asarray(gradient) * direction
         tolerance = 1e-4 * np.abs(terms).sum() + 1e-6
         np.testing.assert_allclose(terms.sum(), (ahead - behind) / 2e-7, rtol=0, atol=tolerance)
+
+
+def dense(weights, name, x):
+    return x @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]
+
+
+def layer_norm(weights, name, x):
+    x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+    return x * weights[f"{name}/gamma"] + weights[f"{name}/beta"]
+
+
+def feed_forward(weights, name, x):
+    return dense(weights, f"{name}/outer", np.maximum(dense(weights, f"{name}/inner", x), 0))
+
+
+def multi_head_attention(weights, name, heads, x, memory, mask=0):
+    """Returns the output [queries, width] and the alignments [heads, queries, keys]."""
+    queries = np.array(np.split(dense(weights, f"{name}/query", x), heads, 1))
+    keys = np.array(np.split(dense(weights, f"{name}/key", memory), heads, 1))
+    values = np.array(np.split(dense(weights, f"{name}/value", memory), heads, 1))
+    alignments = softmax(queries @ keys.transpose(0, 2, 1) / np.sqrt(keys.shape[2]) + mask, 2)
+    return dense(weights, f"{name}/output", np.hstack(alignments @ values)), alignments
+
+
+def sinusoids(length, width):
+    angles = np.arange(length)[:, None] / 10000 ** np.linspace(0, 1, width // 2)
+    return np.hstack([np.sin(angles), np.cos(angles)])

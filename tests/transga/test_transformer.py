@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from nmt_nas.kernels import products
+from nmt_nas.layers.dropout import Dropout
 from nmt_nas.models.gnmt.config import DecodeConfig
 from nmt_nas.text.batches import Batch
 from nmt_nas.training import checkpoints
@@ -19,7 +20,7 @@ from nmt_nas.translation.decoding import decode
 from nmt_nas.translation.run import TranslationRun
 from nmt_nas.translation.sides import load_training_data
 from nmt_nas.translation.translator import Translator
-from tests.plain import check_gradients
+from tests import plain
 from transga.__main__ import main
 from transga.config import TransformerConfig, TransformerSettings
 from transga.genome import Genome
@@ -44,40 +45,33 @@ def build(genome, **values):
     return model
 
 
-def plain_logits(weights, source, target, blocks, heads):
-    """Vaswani et al.'s equations, for one sentence."""
-
-    def dense(name, x):
-        return x @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]
+def plain_transformer(weights, source, target, blocks, heads):
+    """Computes one sentence's logits and top alignments by Vaswani et al.'s equations."""
+    alignments = []
 
     def attention(name, x, memory, mask=0):
-        inputs = {"query": x, "key": memory, "value": memory}
-        split = (np.split(dense(f"{name}/{n}", rows), heads, 1) for n, rows in inputs.items())
-        mixed = [
-            softmax(q @ k.T / math.sqrt(8 / heads) + mask, 1) @ v
-            for q, k, v in zip(*split, strict=True)
-        ]
-        return dense(f"{name}/output", np.hstack(mixed))
+        output, of_heads = plain.multi_head_attention(weights, name, heads, x, memory, mask)
+        alignments.append(of_heads.mean(0))
+        return output
 
-    def feed_forward(name, x):
-        return dense(f"{name}/outer", np.maximum(dense(f"{name}/inner", x), 0))
-
-    def stack(side, ids, layers):
-        angles = np.arange(len(ids))[:, None] / 10000 ** (np.arange(4) / 3)
-        x = weights["embedding"][ids] * math.sqrt(8) + np.hstack([np.sin(angles), np.cos(angles)])
+    def stack(side, embedded, layers):
+        x = embedded * math.sqrt(8) + plain.sinusoids(len(embedded), 8)
         for index, layer in enumerate(layers * blocks):
             x = x + layer(f"{side}/layer_{index}", x)
-            x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
-            x = x * weights[f"{side}/norm_{index}/gamma"] + weights[f"{side}/norm_{index}/beta"]
+            x = plain.layer_norm(weights, f"{side}/norm_{index}", x)
         return x
 
-    memory = stack("encoder", source, [lambda name, x: attention(name, x, x), feed_forward])
+    feed_forward = functools.partial(plain.feed_forward, weights)
+    embedded = weights.get("source_embedding", weights["embedding"])[source]
+    memory = stack("encoder", embedded, [lambda name, x: attention(name, x, x), feed_forward])
     later = np.triu(np.full([len(target)] * 2, -np.inf), 1)
     layers = [
         lambda name, x: attention(name, x, x, later),
         lambda name, x: attention(name, x, memory),
+        feed_forward,
     ]
-    return stack("decoder", target, [*layers, feed_forward]) @ weights["embedding"].T
+    logits = stack("decoder", weights["embedding"][target], layers) @ weights["embedding"].T
+    return logits, alignments[-1]
 
 
 def test_the_baseline_equals_numpy_in_logits_loss_and_gradients():
@@ -87,10 +81,8 @@ def test_the_baseline_equals_numpy_in_logits_loss_and_gradients():
 
     def rows(weights):
         for source, source_length, inputs, labels, length in zip(*ARRAYS, strict=True):
-            yield (
-                plain_logits(weights, source[:source_length], inputs[:length], 6, 4),
-                labels[:length],
-            )
+            logits, _ = plain_transformer(weights, source[:source_length], inputs[:length], 6, 4)
+            yield logits, labels[:length]
 
     def smoothed_loss(*arrays):
         found = rows(weights | dict(zip(checked, arrays, strict=True)))
@@ -99,11 +91,40 @@ def test_the_baseline_equals_numpy_in_logits_loss_and_gradients():
     for ours, (expected, _) in zip(model(BATCH), rows(weights), strict=True):
         np.testing.assert_allclose(ours[: len(expected)], expected, atol=1e-4)
     with tf.GradientTape() as tape:
-        total = model.loss(BATCH, tf.constant([1, 2], tf.int64)).total
+        total, *counts = model.loss(BATCH, tf.constant([1, 2], tf.int64))
+    assert list(map(int, counts)) == [9, 9, 19]  # Per target token, and with the source's 10.
     arrays = [weights[name] for name in checked]
     assert float(total) == pytest.approx(smoothed_loss(*arrays), rel=1e-5)
     gradients = tape.gradient(total, [model.named[name] for name in checked])
-    check_gradients(smoothed_loss, arrays, gradients, RANDOM)
+    plain.check_gradients(smoothed_loss, arrays, gradients, RANDOM)
+
+
+def test_with_two_embeddings_logits_and_alignments_equal_numpy():
+    model = build("E0:2:5,E0:2:5,D0:2:2:5,D0:2:2:5", share_vocab=False)
+    weights = checkpoints.values_of(model.named)
+    logits, alignments = plain_transformer(weights, SOURCE[0, :2], TARGET[0, :-1], 2, 2)
+    np.testing.assert_allclose(model(BATCH)[0], logits, atol=1e-4)
+    padded = np.pad(alignments, [(0, 0), (0, 5)])
+    np.testing.assert_allclose(model.alignments(BATCH)[0], padded, atol=1e-5)
+
+
+def test_dropout_reaches_the_embeddings_and_every_layer(monkeypatch):
+    """With everything dropped, only the norms and the output layer have a gradient."""
+    masked_rows = []
+
+    def drop_everything(self, rate, rows, width):
+        masked_rows.append(int(rows))
+        return (tf.zeros([rows, width]),)
+
+    monkeypatch.setattr(Dropout, "_draw_mask", drop_everything)
+    model = build("E0:2:5,D0:2:2:5")
+    with tf.GradientTape() as tape:
+        total = model.loss(BATCH, tf.constant([1, 2], tf.int64)).total
+    assert masked_rows == [SOURCE.size] * 3 + [TARGET[:, 1:].size] * 4
+    gradients = tape.gradient(total, model.named_weights())
+    assert not any(np.any(value) for name, value in gradients.items() if "/layer_" in name)
+    assert np.any(gradients["decoder/norm_0/beta"])
+    assert not np.any(gradients["decoder/norm_0/gamma"])  # Its input is the embedding and a layer.
 
 
 @pytest.mark.parametrize("genome", GENOMES)
@@ -137,9 +158,7 @@ def test_a_beams_caches_follow_their_hypotheses():
             assert float(decoded.scores[row, slot]) == pytest.approx(forced, abs=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_two_replicas_in_sixteen_bits_follow_one_in_float32(tiny_data, monkeypatch, precision):
+def test_two_replicas_in_sixteen_bits_follow_one_in_float32(tiny_data, monkeypatch, untraced):
     monkeypatch.setattr(products, "MIN_ROUNDED_WEIGHTS", 0)
 
     def losses(devices, precision):
@@ -149,13 +168,16 @@ def test_two_replicas_in_sixteen_bits_follow_one_in_float32(tiny_data, monkeypat
         run = TranslationRun(chosen, load_training_data(tiny_data, chosen), devices)
         return [report.loss for report in run.trainer.run(run.batches_from)]
 
-    rounded = losses(Devices.open(DeviceConfig(num_gpus=2)), precision)
-    tf.config.run_functions_eagerly(True)
-    try:
-        exact = losses(Devices(), "float32")
-    finally:
-        tf.config.run_functions_eagerly(False)
-    assert rounded != exact and rounded == pytest.approx(exact, rel=0.01)
+    exact = losses(Devices(), "float32")
+    replicas = Devices.open(DeviceConfig(num_gpus=2))
+    in_bfloat16 = losses(replicas, "bfloat16")
+    # Tracing is slow, so one graph stands for both: that of float16, which also scales its loss.
+    tf.config.run_functions_eagerly(False)
+    in_float16 = losses(replicas, "float16")
+    for rounded in (in_bfloat16, in_float16):
+        assert rounded == pytest.approx(exact, rel=0.01)
+        # Two replicas in float32 would differ too, but only in the last bits.
+        assert rounded != pytest.approx(exact, rel=1e-6)
 
 
 def test_search_train_translate_and_export(cli, tiny_data, tmp_path, in_process, untraced):
