@@ -23,7 +23,7 @@ MAY_IMPORT = {
     "search": {"training", "layers", "text", "spaces"},
     "training": {"layers", "kernels"},
     "layers": {"kernels", "spaces"},
-    "kernels": set(),
+    "kernels": {"spaces"},
     "text": set(),
     "spaces": set(),
     "cli": {"text"},

@@ -10,10 +10,12 @@ from nmt_nas.api.results import Prepared
 from nmt_nas.cli.parser import Keyword, PathLike
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Values
-from nmt_nas.text import preparation
+from nmt_nas.text import data_folder, preparation
 from nmt_nas.text.catalog import DATASETS
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.downloads import cache_folder
+from nmt_nas.text.reuse import Reused
+from nmt_nas.translation import model_folder
 
 _OWN_FILES = ("train_prefix", "dev_prefix", "test_prefix", "tsv_file", "corpus_file")
 # With any of these, a corpus's published vocabulary would no longer fit.
@@ -60,7 +62,16 @@ def prepare(
 def _from_files(folder: Path, values: Values) -> Prepared:
     text = TextConfig.from_values(values)
     corpus = preparation.PrepareConfig.from_values(values)
-    return Prepared(folder, preparation.prepare(folder, text, corpus))
+    reused = _reused(Path(corpus.tokenizer_from).expanduser()) if corpus.tokenizer_from else None
+    return Prepared(folder, preparation.prepare(folder, text, corpus, reused))
+
+
+def _reused(path: Path) -> Reused:
+    if (path / model_folder.SETTINGS_FILE).is_file():
+        return Reused.read(path, model_folder.read_text_settings(path))
+    if (path / data_folder.SETTINGS_FILE).is_file():
+        return Reused.read(path, data_folder.DataFolder.open(path).config)
+    raise InputError(f"--tokenizer_from: {path} is not a folder from `train` or `prepare`.")
 
 
 def _from_dataset(folder: Path, flags: PrepareFlags, values: Values) -> Prepared:

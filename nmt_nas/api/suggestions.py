@@ -7,7 +7,6 @@ from nmt_nas import plugins
 from nmt_nas.api.binary import Binary
 from nmt_nas.errors import InputError
 from nmt_nas.search.store import Store
-from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import as_flag, defaults_of
 
 
@@ -18,22 +17,23 @@ class Suggestions:
         with Store(folder) as store:
             self.study = binary.study_settings(store, folder)
             self._has_child = any(not run.is_baseline for run in store.ranking())
-        self._task = binary.task_class(self.study["task"])
+        # Only the binary's own task trains models, which can be retrained and tested.
+        self._trains_models = self.study["task"] == binary.task.name
 
     def next_steps(self) -> list[str]:
         commands = [self.compare(), self._command("report", f"--study_dir={self._folder}")]
-        if issubclass(self._task, TrainingTask):  # Only then is there a model to train.
+        if self._trains_models:
             winner = f"--from_study={self._folder}"
             commands.append(self._command("train", winner, "--out_dir=MODEL_DIR"))
         return [command for command in commands if command]
 
     def compare(self) -> str:
         """Gives nothing unless there are finalists, and a test set for them."""
-        if not self._has_child or not issubclass(self._task, TrainingTask):
+        if not self._has_child or not self._trains_models:
             return ""
         child = self._binary.settings.from_values(self.study)
         try:
-            self._task.open(Path(self.study["data_dir"]), child).folder.test_fingerprint()
+            self._binary.task.open(Path(self.study["data_dir"]), child).folder.test_fingerprint()
         except InputError:
             return ""
         return self._command("compare", f"--study_dir={self._folder}")
@@ -41,7 +41,7 @@ class Suggestions:
     def repeat(self) -> str:
         """Spells out each setting that is not at its default, so that it needs no preset."""
         values = {**self.study, "out_dir": "NEW_STUDY_DIR", "scheduler_address": ""}
-        if self._task is self._binary.task:
+        if self._trains_models:
             values["task"] = ""
         named = self.study.get("named_settings") or ()
         flags = []

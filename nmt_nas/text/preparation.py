@@ -28,11 +28,14 @@ __all__ = ["PrepareConfig", "prepare"]
 _log = logging.getLogger(__name__)
 
 
-def prepare(folder: Path, text: TextConfig, config: PrepareConfig) -> dict[str, Any]:
-    """Writes the folder and returns a summary. An existing folder is never changed."""
-    reused = None
-    if config.tokenizer_from:
-        reused = Reused.read(Path(config.tokenizer_from).expanduser())
+def prepare(
+    folder: Path, text: TextConfig, config: PrepareConfig, reused: Reused | None = None
+) -> dict[str, Any]:
+    """Writes the folder and returns a summary. An existing folder is never changed.
+
+    `reused` is what the folder of --tokenizer_from holds.
+    """
+    if reused:
         text = reused.text_settings(text)
     _check_settings(text, config)
     with new_data_folder(folder, SETTINGS_FILE) as scratch:

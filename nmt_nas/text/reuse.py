@@ -5,16 +5,10 @@ from pathlib import Path
 from typing import Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.formats import Format
 from nmt_nas.text.config import TextConfig
-from nmt_nas.text.data_folder import SETTINGS_FILE, DataFolder
-from nmt_nas.text.digests import check_digests
 from nmt_nas.text.languages import language_of
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import Vocabulary
-
-_MODEL_FILE = "model.json"
-_MODEL_VERSION = 2  # The latest whose "text" and "digests" are as this module reads them.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,17 +18,8 @@ class Reused:
     vocabularies: list[Vocabulary]
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Reads a model folder or a data folder."""
-        if (path / _MODEL_FILE).is_file():
-            text = _text_of_model(path)
-        elif (path / SETTINGS_FILE).is_file():
-            text = DataFolder.open(path).config
-        else:
-            raise InputError(
-                f"--tokenizer_from: {path} has no {_MODEL_FILE} and no {SETTINGS_FILE}. Give a "
-                "folder from `train` or `prepare`."
-            )
+    def read(cls, path: Path, text: TextConfig) -> Self:
+        """Reads a model folder or a data folder, whose text settings are `text`."""
         vocabularies = [Vocabulary.read(path / f"vocab.{suffix}") for suffix in text.suffixes]
         return cls(path, Tokenizer.read(path, text), vocabularies)
 
@@ -51,12 +36,3 @@ class Reused:
                     f"--{name}={known[name]}. Leave the flag out."
                 )
         return saved
-
-
-def _text_of_model(path: Path) -> TextConfig:
-    content = Format([dict]).read(path / _MODEL_FILE, "text")
-    if not isinstance(content["text"], dict):
-        raise InputError(f"{path / _MODEL_FILE} is damaged: it lacks 'text'.")
-    text = TextConfig.from_values(content["text"])
-    check_digests(path, text, content.get("digests"))
-    return text

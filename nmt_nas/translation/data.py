@@ -64,7 +64,7 @@ class ModelData:
         self._request = request
         self._splits_again = tokenizer is not None
         self.sides = sides or read_sides(folder, request.plan)
-        self.tokenizer = tokenizer or Tokenizer.read(folder.path, folder.config)
+        self.tokenizer = tokenizer or folder.tokenizer()
 
     def for_training(self) -> TrainingData:
         data = TrainingData(self.sides, self.training_corpus(), self.held_out("dev"))

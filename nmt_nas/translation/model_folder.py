@@ -39,6 +39,14 @@ def _to_version_2(content: Content) -> Content:
 FORMAT = Format([_to_version_2])
 
 
+def read_text_settings(path: Path) -> TextConfig:
+    """Gives those of a model of any family, having checked its vocabularies and subwords."""
+    content = FORMAT.read(path / SETTINGS_FILE, "text", "digests")
+    text = TextConfig.from_values(content["text"])
+    digests.check_digests(path, text, content["digests"])
+    return text
+
+
 @dataclasses.dataclass(frozen=True)
 class History:
     """What a model was trained from. A field that is not known is empty."""

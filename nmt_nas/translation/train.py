@@ -146,8 +146,7 @@ def _data_for(earlier: ModelFolder, data: DataFolder, settings: TranslationSetti
     if any(side.vocabulary.tokens[:3] != SPECIAL_TOKENS for side in earlier.sides):
         raise InputError("That model has its own markers: fine-tune it with nmt_nas.nmt.")
     theirs = earlier.tokenizer()
-    own = Tokenizer.read(data.path, data.config)
     inherited = None
-    if theirs.has_subword_model and theirs.subword_models != own.subword_models:
+    if theirs.has_subword_model and theirs.subword_models != data.tokenizer().subword_models:
         inherited = Tokenizer(data.config, *theirs.subword_models)
     return ModelData(data, settings.data_request, earlier.sides, inherited)

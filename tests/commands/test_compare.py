@@ -85,9 +85,9 @@ def test_a_study_gives_finalists_data_and_preset_and_a_resume_repeats_nothing(
 
 
 def test_real_trials_score_the_test_set_as_evaluate_does(cli, tiny_data, tmp_path):
-    flags = ["--num_units=24", "--num_layers=1", "--noinput_feeding", "--attention=luong"]
+    flags = ["--num_units=32", "--num_layers=1", "--noinput_feeding", "--attention=luong"]
     flags += ["--optimizer=adam", "--learning_rate=0.03", "--init_weight=0.3", "--dropout=0"]
-    flags += ["--batch_size=32", "--num_train_steps=120", "--seeds=1"]
+    flags += ["--batch_size=32", "--num_train_steps=220", "--seeds=1"]
     flags += [f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", "--attention_program=mul"]
     cli("compare", *flags)
     assert [row.metric for row in read_rows(tmp_path)] == ["bleu"] * 2 + ["perplexity"] * 2

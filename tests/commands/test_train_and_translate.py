@@ -47,9 +47,9 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, model_dir, tiny_data, tmp_pat
         "320 is missing or damaged. Using"
         in cli("translate", f"--model_dir={folder}", "--input_file=/dev/null").err
     )
-    printed = cli(
-        "train", f"--data_dir={tiny_data.path}", f"--out_dir={folder}", "--steps_per_stats=7"
-    )
+    printed = cli("train", f"--out_dir={folder}", "--steps_per_stats=7")
+    assert "apart from defaults: --num_layers=1 --attention=luong" in printed.err
+    assert re.search(r"^step 315 lr .* \| 98%, \d+ s left$", printed.err, re.MULTILINE)
     assert "Resuming from step 300" in printed.err
     assert "--steps_per_stats=7 (saved: 100)" in printed.err
     assert json.loads(printed.out)["dev_bleu"] > 30
@@ -104,7 +104,9 @@ def test_translate_gives_a_line_for_each_line(cli, model_dir, monkeypatch, tmp_p
     cli("translate", *files, *beam, f"--output_file={tmp_path / 'out'}")
     reference = f"--reference_file={CORPUS / 'dev.tgt'}"
     from_file = cli("evaluate", f"--predictions_file={tmp_path / 'out'}", "--tokenized", reference)
-    assert cli("evaluate", *files, *beam, reference).out == from_file.out
+    from_model = json.loads(cli("evaluate", *files, "--beam=3", reference).out)
+    assert from_model.pop("perplexity") > 1 > from_model.pop("bits_per_character")
+    assert from_model == json.loads(from_file.out)
     assert json.loads(from_file.out)["tokenized_bleu"] > 30
 
 
@@ -159,7 +161,7 @@ def test_trouble_keeps_the_last_good_checkpoint(
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("vocab.tgt", "<unk>\n<s>\n</s>\na\n", "does not fit the model or its vocabulary"),
+        ("vocab.tgt", "<unk>\n<s>\n</s>\na\n", "vocab.tgt is damaged, or is not the one"),
         ("model.json", '{"format_version": 1}', "is damaged: it lacks"),
         ("vectors.src.npy", "cos\nsystem\n(S'false'\ntR.", "vectors.src.npy is damaged"),
         ("model.json", '{"format_version": 3}', "format version 3"),
@@ -172,25 +174,63 @@ def test_a_damaged_folder_is_explained(cli, model_dir, tmp_path, name, content, 
     assert message in cli("translate", f"--model_dir={folder}", status=2).err
 
 
-def test_early_stopping_keeps_the_best_and_survives_a_resume(cli, model_dir, tiny_data, tmp_path):
-    # Steps this large soon spoil the parent's weights.
-    flags = [f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", f"--init_from={model_dir}"]
-    flags += ["--learning_rate=0.5", "--warmup_steps=12", "--steps_per_checkpoint=3"]
+def test_early_stopping_keeps_the_best_and_survives_a_resume(cli, tiny_data, tmp_path):
+    # The rate rises until it spoils the weights.
+    flags = [*SMALL, f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}", "--noinput_feeding"]
+    flags += ["--learning_rate=1", "--warmup_steps=30", "--steps_per_checkpoint=3"]
     printed = cli("train", *flags, "--early_stopping_patience=2")
     scores = [float(s) for s in re.findall(r"saved; dev perplexity ([\d.]+)", printed.err)]
-    assert scores.index(min(scores)) == len(scores) - 3
+    assert 0 < scores.index(min(scores)) == len(scores) - 3
     result = json.loads(printed.out)
-    assert (result["steps"], round(result["dev_perplexity"], 2)) == (
-        3 * len(scores) - 6,
-        min(scores),
-    )
-    assert result["dev_bleu"] > 30, "the parent's weights, a few steps into a fresh schedule"
+    assert result["steps"] == 3 * len(scores) - 6
+    assert round(result["dev_perplexity"], 2) == min(scores)
     assert checkpoints.for_decoding(tmp_path, ModelFolder.open(tmp_path).settings.training) == [
         tmp_path / "best" / f"translate.ckpt-{result['steps']}"
     ]
     again = cli("train", *flags)
     assert again.out == printed.out
     assert "saved; dev" not in again.err
+
+
+def test_fine_tuning_scores_the_parent_and_says_when_it_is_not_beaten(
+    cli, model_dir, tiny_data, tmp_path, untraced
+):
+    flags = [f"--data_dir={tiny_data.path}", f"--init_from={model_dir}", "--num_train_steps=1"]
+    flags += ["--batch_size=2", "--weight_decay=45"]  # One step all but erases the weights.
+    printed = cli("train", *flags, f"--out_dir={tmp_path}/worse")
+    assert "again at the parent's peak rate, 0.02" in printed.err
+    assert "warning: The model is worse than its parent" in printed.err
+    worse = json.loads(printed.out)
+    assert worse["parent_dev_bleu"] > 30, "the parent's weights, before a fresh schedule"
+    assert worse["dev_perplexity"] > worse["parent_dev_perplexity"]
+
+    flags += ["--learning_rate=0.02", "--early_stopping_patience=1"]
+    printed = cli("train", *flags, f"--out_dir={tmp_path}/kept")
+    assert "the best model is the parent" in printed.err and "peak rate" not in printed.err
+    kept = json.loads(printed.out)
+    assert (kept["steps"], kept["dev_perplexity"]) == (0, worse["parent_dev_perplexity"])
+
+
+def test_text_that_the_model_will_not_see_gets_a_warning(cli, tiny_data, tmp_path, untraced):
+    flags = [f"--data_dir={tiny_data.path}", "--num_layers=1", "--num_train_steps=1"]
+    flags += ["--tgt_max_len_infer=1", "--batch_size=12", "--tgt_max_len=6", "--vocab_limit=4"]
+    log = cli("train", *flags, f"--out_dir={tmp_path}").err
+    lengths = [len(target.split()) for _, target in tiny_data.pairs("train")]
+    share = 100 * sum(length > 6 for length in lengths) / len(lengths)
+    assert f"warning: {share:g}% of the training targets are cut at --tgt_max_len=6" in log
+    assert "sources are cut" not in log
+    assert re.search(r"warning: \d\d% of the training sources' tokens are <unk>", log)
+
+
+def test_a_swapped_vocabulary_is_refused(cli, model_dir, tmp_path):
+    path = shutil.copytree(model_dir, tmp_path / "model") / "vocab.src"
+    tokens = path.read_text().split()
+    path.write_text("\n".join([*tokens[:3], *reversed(tokens[3:]), ""]))
+    assert (
+        "vocab.src is damaged, or" in cli("translate", f"--model_dir={path.parent}", status=2).err
+    )
+    path.write_bytes("\r\n".join([*tokens, ""]).encode("utf-8-sig"))
+    cli("translate", f"--model_dir={path.parent}", "--input_file=/dev/null")
 
 
 def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_path):
@@ -216,9 +256,8 @@ def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_pat
     cli(*prepare, f"--data_dir={data}", "--vocab_size=5")
     flags = [f"--data_dir={data}", f"--out_dir={tmp_path / 'tuned'}", f"--init_from={model}"]
     tuned = json.loads(cli("train", *flags, "--num_train_steps=1", "--learning_rate=1e-9").out)
-    assert tuned == {
-        **trained,
-        "steps": 1,
-        "dev_perplexity": pytest.approx(trained["dev_perplexity"]),
-    }
+    for name in ("perplexity", "bleu", "sacrebleu", "bits_per_character"):
+        assert tuned[f"parent_dev_{name}"] == trained[f"dev_{name}"]
+        assert tuned[f"dev_{name}"] == pytest.approx(trained[f"dev_{name}"])
+    assert (tuned["steps"], tuned["parameters"]) == (1, trained["parameters"])
     assert (tmp_path / "tuned" / "bpe.codes").read_bytes() == (model / "bpe.codes").read_bytes()

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from nmt_nas import api
 from nmt_nas.errors import InputError
 from nmt_nas.text import sizing
 from nmt_nas.text.config import TextConfig
@@ -154,10 +155,8 @@ def test_a_tokenizer_that_is_written_replaces_the_one_before(made, tmp_path):
 def test_tokenizer_from(made, kind, tmp_path):
     parent = ROOT / "tests" / "stored" / "v1" / "model" if kind == "model" else made[kind]
     (tmp_path / "new.tsv").write_text("I don't KNOW.\tNeu.\n" * 2)
-    config = PrepareConfig(
-        corpus_file=str(tmp_path / "new.tsv"), dev_every=2, tokenizer_from=str(parent)
-    )
-    prepare(tmp_path / "data", TextConfig(), config)
+    flags = {"corpus_file": tmp_path / "new.tsv", "dev_every": 2, "tokenizer_from": parent}
+    api.prepare(data_dir=tmp_path / "data", **flags)
     folder = DataFolder.open(tmp_path / "data")
     for name in file_digests(parent, folder.config):
         assert (folder.path / name).read_bytes() == (parent / name).read_bytes()
@@ -167,7 +166,7 @@ def test_tokenizer_from(made, kind, tmp_path):
     else:  # Moses knows neither of these folders' suffixes.
         assert words == "I don &apos; t KNOW ."
     with pytest.raises(InputError, match="--tgt=fr does not fit --tokenizer_from"):
-        prepare(tmp_path / "other", TextConfig(tgt="fr"), config)
+        api.prepare(data_dir=tmp_path / "other", tgt="fr", **flags)
 
 
 @pytest.mark.parametrize(

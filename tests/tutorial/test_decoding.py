@@ -170,6 +170,10 @@ class TestUntraced:
         assert lines == expected("iwslt15")["decodes"]["greedy"]["lines"]
         assert not gone.exists()
 
+    def test_a_version_that_is_no_number_is_explained(self, decode, copy_of):
+        folder = copy_of("iwslt15", format_version="1")
+        assert "must be a whole number" in decode(folder, status=2)[0].err
+
     def test_quirk_18_lines_stay_in_step(self, decode, tmp_path):
         (tmp_path / "in").write_text("a\u2028b\x85c\n")
         assert len(decode(CASES / "iwslt15", source=tmp_path / "in")[1]) == 1

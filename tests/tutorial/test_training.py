@@ -135,6 +135,15 @@ def test_best_and_averaged_checkpoints(trained):
     np.testing.assert_allclose(averaged, mean, atol=1e-6)
 
 
+def test_another_vocabulary_of_the_same_size_is_refused(nmt, trained, tmp_path):
+    for side in ("src", "tgt"):
+        tokens = (CORPUS / f"vocab.{side}").read_text().split()
+        (tmp_path / f"other.{side}").write_text("\n".join([*tokens[:3], *reversed(tokens[3:])]))
+    flags = [f"--out_dir={trained[0]}", f"--vocab_prefix={tmp_path}/other"]
+    flags += [f"--inference_input_file={CORPUS}/dev.src", f"--inference_output_file={tmp_path}/out"]
+    assert "other.src is damaged, or is not the vocabulary" in nmt(*flags, status=2).err
+
+
 def test_quirk_4_an_epochs_evaluation_scores_the_live_weights(trained):
     before_any_save = trained[1].partition("# Save eval")[0]
     scores = re.findall(r"^  rouge dev: (.*)", before_any_save, re.MULTILINE)
@@ -264,6 +273,13 @@ class TestUntraced:
             f"eval dev: perplexity {perplexity:.2f}" in out.partition(f"# Start step {start},")[0]
         )
         assert steps_in(tmp_path) == [start + 1]
+
+    def test_a_moving_average_is_what_is_scored_and_decoded(self, nmt, cli, tmp_path):
+        flags = [f"--init_from={CASES / 'gru'}", "--num_train_steps=1", "--average_decay=0.5"]
+        out = nmt(*DATA, *flags, "--learning_rate=3", f"--out_dir={tmp_path}").out
+        files = [f"--input_file={CORPUS}/dev.src", f"--reference_file={CORPUS}/dev.tgt"]
+        scores = json.loads(cli("evaluate", f"--model_dir={tmp_path}", *files).out)
+        assert re.search(rf"# Final, .* dev ppl {scores['perplexity']:.2f},", out)
 
     def test_early_stopping(self, nmt, tmp_path):
         flags = [
