@@ -26,6 +26,6 @@ cat <<'END'
 That corpus was synthetic. For real data, in train.de, train.en, val.de and val.en:
 
   .venv/bin/nmt-nas prepare --src=de --tgt=en --train_prefix=train --dev_prefix=val \
-    --lowercase --min_count=5 --data_dir=runs/data
+    --subword_option=spm --vocab_size=auto --data_dir=runs/data
   .venv/bin/nmt-nas search --preset=multi30k_attention --data_dir=runs/data --out_dir=runs/attention
 END
