@@ -26,6 +26,7 @@ from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
 from nmt_nas.translation.data import ModelData, TrainingData
 from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.settings import TranslationSettings
 from squad import config as reader_config
 from squad.binary import ReadingSpace
 from squad.reader import Batch
@@ -55,7 +56,7 @@ def _time_steps(trainer: Any, batch: Any, count: int) -> Figures:
 
 
 def _translation_step(data: TrainingData, values: Values) -> Figures:
-    kind = TransformerSettings if "genome" in values else GnmtSettings
+    kind: type[TranslationSettings] = TransformerSettings if "genome" in values else GnmtSettings
     run = TranslationRun(kind.from_values(values), data, Devices.open(DeviceConfig()))
     return _time_steps(run.trainer, next(iter(run.batches_from(0))), 3)
 

@@ -23,9 +23,12 @@ from nmt_nas.search import workers as work_queue
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.preparation import PrepareConfig, prepare
+from tests import quick_tensorflow
 from tests.paths import CASES
 from tests.workers import ShuffledWorkers
 
+quick_tensorflow.run_eager_ops_directly()
+quick_tensorflow.keep_no_tracebacks()
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )

@@ -65,7 +65,9 @@ def test_the_readmes_commands_on_a_tiny_corpus(cli, tiny_data, tmp_path, in_proc
 
 def test_the_examples_of_extending(cli, in_process, capsys):
     page = ROOT / "docs" / "extending.md"
-    described, searched = (cli(*words).out for _, words in commands(page))
+    # The page's other commands need a corpus. `test_plugins.py` runs their plugin.
+    without_data = [words for _, words in commands(page) if "my_ideas.py" in words[1]]
+    described, searched = (cli(*words).out for words in without_data)
     assert "swish(k * q)" in described and "kinds" in searched
     (script,) = blocks(page, "python")
     exec(script, {"__name__": "__main__"})

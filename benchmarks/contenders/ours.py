@@ -15,6 +15,7 @@ from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.inference import Inference
 from nmt_nas.translation.model_folder import History, ModelFolder
 from nmt_nas.translation.run import TranslationRun
+from nmt_nas.translation.settings import TranslationSettings
 from transga.config import TransformerSettings
 
 
@@ -23,7 +24,9 @@ class Ours(Contender):
         collect_garbage_less_often()
         self._devices = Devices.open(DeviceConfig())
         self._data = DataFolder.open(Path(job.data_dir))
-        kind = TransformerSettings if "genome" in job.settings else GnmtSettings
+        kind: type[TranslationSettings] = (
+            TransformerSettings if "genome" in job.settings else GnmtSettings
+        )
         settings = kind.from_values(job.settings)
         self._folder = ModelFolder(Path(job.model_dir), settings, self._data.config, History(), {})
 

@@ -34,7 +34,7 @@ class Suggestions:
         child = self._binary.settings.from_values(self.study)
         try:
             self._binary.task.open(Path(self.study["data_dir"]), child).folder.test_fingerprint()
-        except InputError:
+        except (InputError, OSError):
             return ""
         return self._command("compare", f"--study_dir={self._folder}")
 

@@ -13,12 +13,10 @@ from typing import Any, TypeVar
 import tensorflow as tf
 
 from nmt_nas.kernels.gradients import with_gradient
-from nmt_nas.kernels.nests import Nest, any_batch_size, tensors_of, with_tensors
+from nmt_nas.kernels.nests import Nest, any_batch_size, tensors_of
 from nmt_nas.kernels.packing import Packing
 from nmt_nas.kernels.products import LoopMatrix, Matrix, row_products
 from nmt_nas.kernels.time_loop import History, run_time_loop
-
-__all__ = ["Nest", "Step", "any_batch_size", "scan", "tensors_of", "with_tensors"]
 
 # Takes one step's inputs, the state, the weights and the context. Returns outputs and a new state.
 Step = Callable[[Nest, Nest, Nest, Nest], tuple[Sequence[tf.Tensor], Nest]]

@@ -31,7 +31,7 @@ class DamagedError(InputError):
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
-    """Gives their prefixes, oldest first. The index is written last, so each of these was finished."""
+    """Gives their prefixes, oldest first. Each is whole, since the index is written last."""
     names = (path.name for path in folder.glob("*.index"))
     matches = (re.fullmatch(rf"{re.escape(STEM)}-(\d+)\.index", name) for name in names)
     return [folder / f"{STEM}-{step}" for step in sorted(int(m[1]) for m in matches if m)]

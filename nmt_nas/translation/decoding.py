@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from nmt_nas.kernels.scan import any_batch_size, tensors_of, with_tensors
+from nmt_nas.kernels.nests import any_batch_size, tensors_of, with_tensors
 from nmt_nas.translation.beam import Beam, extend_beam, extend_one, is_decided, of_slots
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.model import Predictor

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.kernels.scan import Nest
+from nmt_nas.kernels.nests import Nest
 from nmt_nas.text.batches import Batch
 from nmt_nas.training.gradients import Loss
 from nmt_nas.translation.model import Predictor, Stepper

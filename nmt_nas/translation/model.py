@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
-from nmt_nas.kernels.scan import Nest
+from nmt_nas.kernels.nests import Nest
 from nmt_nas.text.batches import Batch
 from nmt_nas.training.gradients import Loss
 

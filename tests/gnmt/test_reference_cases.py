@@ -26,7 +26,7 @@ class Case:
         self.expected = json.loads((self.folder / "expected.json").read_text())
         self.arrays = np.load(self.folder / "expected.npz")
         saved = TutorialFolder.open(self.folder)
-        self.settings, sides = saved.settings, saved.sides()
+        self.settings, sides = saved.settings, saved.sides
         self.vocabularies = [side.vocabulary for side in sides]
         self.model = self.settings.build_model(sides)
         (self.prefix,) = checkpoints.list_checkpoints(self.folder)

@@ -11,9 +11,10 @@ from scipy.special import log_softmax
 from nmt_nas.kernels.nests import tensors_of, with_tensors
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.models.gnmt import encoder, teacher_forcing
-from nmt_nas.models.gnmt.config import DecodeConfig, ModelConfig
+from nmt_nas.models.gnmt.config import ModelConfig
 from nmt_nas.models.gnmt.model import Lexicon, Seq2Seq
 from nmt_nas.text.batches import BATCH_SPEC, Batch
+from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.decoding import decode
 
 LAYOUTS = itertools.product(("uni", "bi", "gnmt"), ("standard", "gnmt", "gnmt_v2"))

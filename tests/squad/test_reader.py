@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
-from nmt_nas.cli.flags import Parser, Presets
+from nmt_nas.cli.presets import Presets
 from squad import features
-from squad.__main__ import COMMANDS
 from squad.answerer import Answerer
+from squad.binary import SQUAD_NAS
 from squad.config import ReaderConfig, Settings
 from squad.questions import Question
 from squad.reader import Batch, Reader, Text
@@ -187,11 +187,8 @@ def test_padding_and_neighbours_never_change_an_answer(program, untraced):
 
 
 def test_the_squad_preset_is_the_default_and_the_others_resolve():
-    groups = [group for command in COMMANDS for group in command.groups]
     found = {
-        name: Settings.from_values(
-            *Parser(groups, groups, "squad").parse([f"--preset={name}"]).layers
-        )
+        name: Settings.from_values(*SQUAD_NAS.read("search", {"preset": name}).layers)
         for name in Presets("squad").names()
     }
     assert found["squad"] == Settings.from_values() and found["squad"].model == ReaderConfig()

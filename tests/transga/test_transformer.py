@@ -11,19 +11,20 @@ from scipy.special import log_softmax
 
 from nmt_nas.kernels import products
 from nmt_nas.layers.dropout import Dropout
-from nmt_nas.models.gnmt.config import DecodeConfig
+from nmt_nas.seq2seq.translator import Translator
 from nmt_nas.text.batches import Batch
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
+from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.decoding import decode
 from nmt_nas.translation.run import TranslationRun
-from nmt_nas.translation.sides import load_training_data
-from nmt_nas.translation.translator import Translator
 from tests import plain
+from tests.runs import load_training_data
 from transga.__main__ import main
-from transga.config import TransformerConfig, TransformerSettings
+from transga.config import TransformerSettings
 from transga.genome import Genome
+from transga.model_config import TransformerConfig
 from transga.space import GenomeSettings
 from transga.transformer import Transformer
 

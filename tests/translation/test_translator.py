@@ -106,7 +106,7 @@ def test_no_translation_repeats_a_blocked_run(beam):
 
 
 def test_an_unknown_word_is_counted_or_copied_from_where_the_model_attends(cli, tmp_path):
-    """The model is made to write <unk> for one word, whose source the original's attention gives."""
+    """The model is made to write <unk> for a word whose source the original's attention gives."""
     shutil.copytree(CASES / "corpus", tmp_path / "corpus")
     folder = shutil.copytree(MODEL, tmp_path / "model")
     number = EXPECTED["alignment"]["dev_line"]
