@@ -1,8 +1,9 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALLED := .venv/installed
+BYTECODE := --compile-bytecode
 
-.PHONY: install demo test constraints
+.PHONY: install demo test lint pytest constraints
 
 install: $(INSTALLED)
 
@@ -10,16 +11,24 @@ install: $(INSTALLED)
 $(INSTALLED): setup.cfg setup.py pyproject.toml constraints.txt
 	@sh scripts/make_venv.sh "$(PYTHON)"
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(BYTECODE) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: install
 	@PATH="$(CURDIR)/$(BIN):$$PATH" bash examples/demo.sh
 
+# The tests compile the modules that they import, which takes a third as long as compiling them all.
+test: BYTECODE :=
+test: export PYTHONDONTWRITEBYTECODE :=
 test: install
+	@$(MAKE) --no-print-directory --jobs=2 lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pytest: install
 	$(BIN)/pytest -n 2 --dist loadfile
 
 # Pins the newest versions that setup.cfg allows.

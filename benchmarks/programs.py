@@ -56,7 +56,9 @@ def _time_steps(trainer: Any, batch: Any, count: int) -> Figures:
 
 
 def _translation_step(data: TrainingData, values: Values) -> Figures:
-    kind: type[TranslationSettings] = TransformerSettings if "genome" in values else GnmtSettings
+    kind: type[TranslationSettings] = GnmtSettings
+    if "genome" in values:
+        kind = TransformerSettings
     run = TranslationRun(kind.from_values(values), data, Devices.open(DeviceConfig()))
     return _time_steps(run.trainer, next(iter(run.batches_from(0))), 3)
 

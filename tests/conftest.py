@@ -1,6 +1,5 @@
 import functools
 import os
-import warnings
 from pathlib import Path
 
 # Test processes run side by side, on models too small to gain from threads.
@@ -84,9 +83,5 @@ def in_process(monkeypatch):
 
 @pytest.fixture
 def untraced():
-    """Runs `tf.function`s op by op, which for a few tiny batches is quicker than tracing them."""
-    tf.config.run_functions_eagerly(True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Even though the `tf.config")
+    with quick_tensorflow.op_by_op():
         yield
-    tf.config.run_functions_eagerly(False)

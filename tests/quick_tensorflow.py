@@ -1,18 +1,31 @@
-"""Turns off work that TensorFlow 2.15 does for each op, and that no test needs.
+"""Ways to spare the tests work that TensorFlow 2.15 does for each op. They change no result."""
 
-Together these save about a quarter of the suite's time. They change no result. Call them before
-TensorFlow runs anything.
-"""
-
+import contextlib
 import functools
+import warnings
 
 import tensorflow as tf
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.framework import ops
 
 
+@contextlib.contextmanager
+def op_by_op():
+    """Runs `tf.function`s untraced, which for a few tiny batches is quicker than tracing them."""
+    tf.config.run_functions_eagerly(True)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Even though the `tf.config")
+            yield
+    finally:
+        tf.config.run_functions_eagerly(False)
+
+
 def run_eager_ops_directly():
-    """By default, each eager op is first wrapped in a function of its own and optimised."""
+    """By default, each eager op is first wrapped in a function of its own and optimised.
+
+    Call this before TensorFlow runs anything.
+    """
     set_option = pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction
     pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction = lambda options, _: set_option(
         options, False

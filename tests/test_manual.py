@@ -12,7 +12,10 @@ from tests.paths import ROOT
 
 PACKAGES = {"nmt-nas": "nmt_nas", "squad-nas": "squad", "transga": "transga"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SHRUNK = ["--num_units=4", "--num_train_steps=1", "--tgt_max_len_infer=2", "--precision=float32"]
+SHRUNK = [
+    *("--num_units=4", "--num_train_steps=1", "--precision=float32"),
+    *("--src_max_len=2", "--tgt_max_len=2", "--src_max_len_infer=2", "--tgt_max_len_infer=2"),
+]
 QUICKER = {
     "search": [*SHRUNK, "--max_children=1", "--baselines=", "--strategy=random"],
     "compare": [*SHRUNK, "--seeds=1"],

@@ -24,9 +24,9 @@ class Ours(Contender):
         collect_garbage_less_often()
         self._devices = Devices.open(DeviceConfig())
         self._data = DataFolder.open(Path(job.data_dir))
-        kind: type[TranslationSettings] = (
-            TransformerSettings if "genome" in job.settings else GnmtSettings
-        )
+        kind: type[TranslationSettings] = GnmtSettings
+        if "genome" in job.settings:
+            kind = TransformerSettings
         settings = kind.from_values(job.settings)
         self._folder = ModelFolder(Path(job.model_dir), settings, self._data.config, History(), {})
 

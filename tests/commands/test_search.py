@@ -9,6 +9,7 @@ from nmt_nas.translation.model_folder import ModelFolder
 GNMT = [
     *("--encoder_type=gnmt", "--attention_architecture=gnmt_v2", "--attention=luong"),
     *("--num_units=8", "--batch_size=16", "--num_train_steps=3"),
+    *("--src_max_len=3", "--tgt_max_len=3", "--tgt_max_len_infer=3"),
 ]
 SEARCHES = {
     "stack": ["--copy_window=2", "--stack_output=sum", "--controller_batch_size=2"],

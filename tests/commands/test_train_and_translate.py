@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import os
@@ -131,14 +132,29 @@ def test_a_folder_with_no_whole_checkpoint_is_explained(cli, model_dir, tmp_path
     )
 
 
+@contextlib.contextmanager
+def full_disk():
+    """No file can grow past 50 kB."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_an_export_on_a_full_disk_is_explained_and_leaves_nothing(cli, model_dir, tmp_path):
+    with full_disk():
+        printed = cli("export", f"--model_dir={model_dir}", f"--export_dir={tmp_path}", status=1)
+    assert "Cannot write the export" in printed.err and "File too large" in printed.err
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("trouble", ["overflow", "no room"])
 def test_trouble_keeps_the_last_good_checkpoint(
     cli, model_dir, tiny_data, tmp_path, trouble, untraced
 ):
-    folder, limits = (
-        shutil.copytree(model_dir, tmp_path / "model"),
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-    )
+    folder = shutil.copytree(model_dir, tmp_path / "model")
     train = [
         "train",
         f"--data_dir={tiny_data.path}",
@@ -146,12 +162,11 @@ def test_trouble_keeps_the_last_good_checkpoint(
         "--num_train_steps=323",
     ]
     train += ["--tgt_max_len_infer=1", "--src_max_len=3", "--tgt_max_len=3"]
-    try:
-        if trouble == "no room":
-            resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
-        printed = cli(*train, *["--learning_rate=1e37"] * (trouble == "overflow"), status=1)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    if trouble == "overflow":
+        printed = cli(*train, "--learning_rate=1e37", status=1)
+    else:
+        with full_disk():
+            printed = cli(*train, status=1)
     assert "The checkpoint of step 320 is kept" in printed.err
     assert ("Try a lower --learning_rate" if trouble == "overflow" else "Make room") in printed.err
     assert "Resuming from step 320" in cli(*train, "--learning_rate=0.01").err
@@ -197,6 +212,7 @@ def test_fine_tuning_scores_the_parent_and_says_when_it_is_not_beaten(
 ):
     flags = [f"--data_dir={tiny_data.path}", f"--init_from={model_dir}", "--num_train_steps=1"]
     flags += ["--batch_size=2", "--weight_decay=45"]  # One step all but erases the weights.
+    flags += ["--tgt_max_len_infer=12"]
     printed = cli("train", *flags, f"--out_dir={tmp_path}/worse")
     assert "again at the parent's peak rate, 0.02" in printed.err
     assert "warning: The model is worse than its parent" in printed.err
@@ -244,6 +260,7 @@ def test_a_raw_subword_model_with_vectors_needs_only_its_own_folder(cli, tmp_pat
         "".join(f"{t} {' '.join(map(str, v))}\n" for t, v in zip(tokens, vectors, strict=True))
     )
     flags = [f"--embed_prefix={data / 'embed'}", "--share_vocab", "--num_train_steps=40"]
+    flags += ["--noinput_feeding"]
     trained = json.loads(
         cli("train", *SMALL, f"--data_dir={data}", f"--out_dir={model}", *flags).out
     )

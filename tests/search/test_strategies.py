@@ -34,11 +34,19 @@ def search(strategy, count, reward=closeness, in_flight=1, first=0):
     return told
 
 
+@pytest.fixture(scope="module")
+def traced_ppo():
+    return PPOStrategy(StackSpace(), CONFIG, 0)
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_ppo_beats_random_search_with_late_unordered_results(seed):
+def test_ppo_beats_random_search_with_late_unordered_results(seed, traced_ppo):
+    # One strategy takes on each seed's weights and draws, so that its update is traced once.
+    traced_ppo.restore(PPOStrategy(StackSpace(), CONFIG, seed).state())
+    traced_ppo.seed = seed
     ppo, control = (
-        list(map(closeness, search(kind(StackSpace(), CONFIG, seed), 500, in_flight=16)))
-        for kind in (PPOStrategy, RandomStrategy)
+        list(map(closeness, search(strategy, 500, in_flight=16)))
+        for strategy in (traced_ppo, RandomStrategy(StackSpace(), CONFIG, seed))
     )
     assert max(ppo) > max(control)
     assert np.mean(ppo[-100:]) > 5 * np.mean(control)

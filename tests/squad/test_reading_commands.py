@@ -14,6 +14,7 @@ from squad import api
 from squad.config import Settings
 from squad.model_folder import ModelFolder
 from squad.search_task import ReadingTask
+from tests.quick_tensorflow import op_by_op
 from tests.workers import MadeUpTask, Search
 
 TINY = ["--preset=squad_small", "--num_units=8", "--embedding_convs=0", "--model_convs=0"]
@@ -41,7 +42,8 @@ def test_train_predict_evaluate_and_export(squad, files, document, tmp_path):
     assert json.loads(described.out)["parameters"] == json.loads(trained.out)["parameters"]
     moved = f"--model_dir={model.rename(tmp_path / 'moved')}"
 
-    squad("predict", moved, f"--input_file={questions}", f"--output_file={tmp_path}/answers")
+    with op_by_op():  # Training and the export both trace the same function.
+        squad("predict", moved, f"--input_file={questions}", f"--output_file={tmp_path}/answers")
     answers = json.loads((tmp_path / "answers").read_text())
     assert list(answers.values())[::2] == ["Paris", "Zürich", "東京", "Oslo"]
 

@@ -23,6 +23,7 @@ SMALL = [
     *("--num_units=24", "--encoder_type=bi", "--attention=luong", "--init_weight=0.3"),
     *("--optimizer=adam", "--learning_rate=0.02", "--batch_size=16", "--random_seed=3"),
 ]
+BRIEF = ["--src_max_len=3", "--tgt_max_len=3", "--tgt_max_len_infer=2"]
 DATE = r"\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}"
 STATS = r"lr [\d.e-]+ step-time \d+\.\d\ds wps \d+\.\d\dK ppl \d+\.\d\d gN \d+\.\d\d"
 
@@ -181,13 +182,7 @@ class TestUntraced:
             assert (tmp_path / "out").read_text() == (model / "output_dev").read_text()
 
     def test_quirks_3_5_and_19_on_one_step_from_scratch(self, nmt, tmp_path):
-        flags = [
-            *DATA,
-            *SMALL,
-            "--num_train_steps=1",
-            "--learning_rate=1e-9",
-            "--tgt_max_len_infer=2",
-        ]
+        flags = [*DATA, *SMALL, *BRIEF, "--num_train_steps=1", "--learning_rate=1e-9"]
         full, sampled = (
             nmt(*flags, f"--out_dir={tmp_path / str(n)}", f"--num_sampled_softmax={n}").out
             for n in (0, 3)
@@ -234,6 +229,7 @@ class TestUntraced:
             "--num_buckets=1",
             "--num_keep_ckpts=1",
             "--decay_scheme=",
+            "--tgt_max_len_infer=2",
         ]
         rate = json.loads((folder / "expected.json").read_text())["learning_rate"]
         nmt(f"--out_dir={folder}", *flags, f"--learning_rate={rate}")
@@ -266,6 +262,7 @@ class TestUntraced:
             flag.format(CASES / "gru"),
             f"--num_train_steps={start + 1}",
             f"--out_dir={tmp_path}",
+            *("--src_max_len=3", "--tgt_max_len=3"),
         ]
         out = nmt(*DATA, *flags).out
         perplexity = json.loads((CASES / "gru" / "expected.json").read_text())["dev_perplexity"]
@@ -286,6 +283,7 @@ class TestUntraced:
             "--steps_per_external_eval=1",
             "--early_stopping_patience=2",
             "--early_stopping_metric=bleu",
+            *BRIEF,
         ]
         nmt(
             *DATA,

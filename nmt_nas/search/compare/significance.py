@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 MOST_SEEDS = 1000
 _RESAMPLES = 1000
@@ -65,8 +65,8 @@ class Difference:
         """Half an interval. Each source has its own critical value, which errs on the wide side."""
         if (seeds := seeds or self.seeds) < 2:
             return math.inf
-        student = stats.t.isf(tail, seeds - 1)
-        normal = stats.norm.isf(tail)
+        student = -special.stdtrit(seeds - 1, tail)
+        normal = -special.ndtri(tail)
         # A few seeds may agree by chance, but their true spread is no less than their luck's.
         of_one_seed = max(student * self.seed_deviation, normal * self.luck_deviation)
         return math.hypot(of_one_seed / math.sqrt(seeds), normal * self.test_deviation)
