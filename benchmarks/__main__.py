@@ -49,7 +49,8 @@ def run(keywords: Values) -> None:
     bench.require(*(PARTS[name][1] for name in named))
     logging.getLogger("nmt_nas").setLevel(logging.WARNING)
     Path(bench.work_dir).mkdir(parents=True, exist_ok=True)
-    path, measured = Path(bench.results_file), {}
+    path = Path(bench.results_file)
+    measured = {}
     family = f"family {processor_fact('cpu family')}"
     machine = f"{count_cores()} cores of {processor_fact('model name')}, {family}"
     for name, (part, folder) in PARTS.items():

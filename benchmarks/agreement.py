@@ -66,7 +66,8 @@ def run(keywords: Values) -> None:
     comparison.run(folder, WorkerConfig.from_values(given.values))
 
     trials = [comparison.trials(folder, entrant) for entrant in comparison.entrants[1:]]
-    cheap, figures = [run.score or math.inf for run in chosen], {}
+    cheap = [run.score or math.inf for run in chosen]
+    figures = {}
     for metric, sign in (("perplexity", 1), ("bleu", -1)):
         full = np.array(
             [[sign * t.dev.get(metric, sign * math.inf) for t in own] for own in trials]

@@ -87,7 +87,8 @@ def execute(command: Sequence[object]) -> Finished:
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-        process.returncode, seconds = status, time.perf_counter() - started
+        process.returncode = status
+        seconds = time.perf_counter() - started
         log.seek(0)
         output = log.read()
     if status:

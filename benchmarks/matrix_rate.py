@@ -6,7 +6,8 @@ import time
 import nmt_nas  # noqa: F401  Turns oneDNN on.
 from benchmarks.contenders.timing import RESULT_MARK
 
-_SIZE, _TRIES = 3072, 8
+_SIZE = 3072
+_TRIES = 8
 
 
 def gigaflops(precision: str) -> float:
@@ -14,7 +15,8 @@ def gigaflops(precision: str) -> float:
     import tensorflow as tf
 
     matrix = tf.random.normal([_SIZE, _SIZE], dtype=precision)
-    multiply, seconds = tf.function(tf.matmul, autograph=False), []
+    multiply = tf.function(tf.matmul, autograph=False)
+    seconds = []
     for _ in range(_TRIES):
         started = time.perf_counter()
         multiply(matrix, matrix)

@@ -65,7 +65,8 @@ def _translation_step(data: TrainingData, values: Values) -> Figures:
 
 def _compare(step: Callable[[str], Figures], baseline: str, programs: Sequence[str]) -> Figures:
     """Each program against the mean of the baseline's runs before and after its group."""
-    baselines, rows = [step(baseline)], []
+    baselines = [step(baseline)]
+    rows = []
     for first in range(0, len(programs), _BASELINE_EVERY):
         group = [(program, step(program)) for program in programs[first : first + _BASELINE_EVERY]]
         baselines.append(step(baseline))

@@ -25,10 +25,12 @@ def _ratios(command: Callable[[int], Sequence[object]]) -> Figures:
 
 def scaling(bench: Bench) -> Figures:
     """`train` makes ten steps either way, so its figure is the cost of holding the corpus."""
-    data, model = DataFolder.open(Path(bench.data_dir)), bench.model_dir(OURS, "multi30k")
+    data = DataFolder.open(Path(bench.data_dir))
+    model = bench.model_dir(OURS, "multi30k")
     fit(bench, OURS, "multi30k")
     with tempfile.TemporaryDirectory() as name:
-        scratch, languages = Path(name), {"src": data.config.src, "tgt": data.config.tgt}
+        scratch = Path(name)
+        languages = {"src": data.config.src, "tgt": data.config.tgt}
         for copies in (1, 10):
             for path in (*data.files("train"), *data.files("dev")):
                 write_lines(scratch / f"{copies}{path.name}", list(read_lines(path)) * copies)

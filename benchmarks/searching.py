@@ -66,7 +66,8 @@ def children(bench: Bench) -> Figures:
 
 def _original_children(bench: Bench, scratch: Path) -> Figures:
     """One single-threaded process for each core, each with the dot product."""
-    data, child = DataFolder.open(Path(bench.data_dir)), _child()
+    data = DataFolder.open(Path(bench.data_dir))
+    child = _child()
     sides = read_sides(data, GnmtSettings.from_values(child).vocabulary_plan)
     for side, path in zip(sides, data.files("vocab"), strict=True):
         side.vocabulary.write(scratch / path.name)
@@ -74,10 +75,8 @@ def _original_children(bench: Bench, scratch: Path) -> Figures:
     flags |= {**tutorial_data_flags(data), "vocab_prefix": scratch / "vocab", "num_gpus": 0}
     # It refuses Adam above this rate. The rate does not change its speed.
     flags |= {"learning_rate": 0.001, "num_intra_threads": 1, "num_inter_threads": 1}
-    command, started = (
-        [*bench.commands["original"], "binary", *as_flags(flags)],
-        time.perf_counter(),
-    )
+    command = [*bench.commands["original"], "binary", *as_flags(flags)]
+    started = time.perf_counter()
     with ThreadPoolExecutor(count_cores()) as pool:
         outputs = (f"--out_dir={scratch / str(core)}" for core in range(count_cores()))
         runs = list(pool.map(lambda output: execute([*command, output]), outputs))
@@ -106,7 +105,8 @@ def worker_memory(bench: Bench) -> Figures:
 
 
 class MadeUpTask(Task):
-    name, metrics = "made_up", ("perplexity",)
+    name = "made_up"
+    metrics = ("perplexity",)
 
     def stock_candidate(self, flag: str) -> Values:
         return {flag: "lstm"}

@@ -69,7 +69,8 @@ PARSER = Parser(
 def run(keywords: Values) -> None:
     given = PARSER.read(keywords)
     values = {"program_length": 4, **given.values}
-    flags, space = Flags.from_values(values), SpaceConfig.from_values(values)
+    flags = Flags.from_values(values)
+    space = SpaceConfig.from_values(values)
     logging.getLogger("nmt_nas").setLevel(logging.WARNING)
     chosen = given.explicit.get("strategy")
     figures = {}

@@ -16,7 +16,8 @@ class HillClimbing(api.Strategy):
     """Always changes the best architecture so far."""
 
     def begin(self) -> None:
-        self.best, self.reward = "", -1.0
+        self.best = ""
+        self.reward = -1.0
 
     def ask(self, proposal_id: int) -> api.Proposal:
         random = np.random.default_rng([self.seed, proposal_id])
@@ -25,13 +26,15 @@ class HillClimbing(api.Strategy):
 
     def tell(self, proposal: api.Proposal, reward: float | None) -> None:
         if reward is not None and reward >= self.reward:
-            self.best, self.reward = proposal.architecture, reward
+            self.best = proposal.architecture
+            self.reward = reward
 
     def state(self) -> api.StrategyState:
         return api.StrategyState({"best": self.best, "reward": self.reward})
 
     def restore(self, state: api.StrategyState) -> None:
-        self.best, self.reward = state.values["best"], state.values["reward"]
+        self.best = state.values["best"]
+        self.reward = state.values["reward"]
 
 
 @api.register_task("variety")

@@ -24,10 +24,12 @@ def dictionary(generator: random.Random) -> list[tuple[str, str]]:
 def write_corpus(folder: Path) -> None:
     generator = random.Random(0)
     entries = dictionary(generator)
-    nouns, adjectives = entries[:WORDS_A_CLASS], entries[WORDS_A_CLASS:]
+    nouns = entries[:WORDS_A_CLASS]
+    adjectives = entries[WORDS_A_CLASS:]
     folder.mkdir(parents=True, exist_ok=True)
     for split, count in PAIRS.items():
-        sources, targets = [], []
+        sources = []
+        targets = []
         for _ in range(count):
             phrases = [
                 [*generator.sample(adjectives, generator.randint(0, 1)), noun]

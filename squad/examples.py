@@ -29,7 +29,8 @@ class Examples:
         asked = _arrays(tokenizer(tf.constant([question.text for question in questions])).columns)
         self._examples: list[tuple[np.ndarray, np.ndarray, tuple[int, int]]] = []
         for question, tokens in zip(questions, asked, strict=True):
-            row, (answer, start) = rows[question.context], question.answers[0]
+            row = rows[question.context]
+            answer, start = question.answers[0]
             offset = len(question.context[:start].encode())
             # Every token that the answer touches, since it may begin or end inside one.
             first = int(np.searchsorted(ends[row], offset, side="right"))
@@ -40,7 +41,8 @@ class Examples:
                 lowest = max(0, last + 1 - size)
                 highest = min(first, max(0, len(contexts[row]) - size))
                 begin = lowest + offset % (highest - lowest + 1)
-                window, span = contexts[row][begin : begin + size], (first - begin, last - begin)
+                window = contexts[row][begin : begin + size]
+                span = (first - begin, last - begin)
                 self._examples.append((window, tokens[: config.max_question_tokens], span))
         if not self._examples:
             raise InputError("No training question has words, and an answer that fits a window.")
@@ -62,7 +64,8 @@ class ReadingData:
 
     @staticmethod
     def load(folder: DataFolder, config: ExampleConfig) -> "ReadingData":
-        glove, (train, scored) = Glove.read(folder.path), folder.split(config.holdout_share)
+        glove = Glove.read(folder.path)
+        train, scored = folder.split(config.holdout_share)
         tokenizer = Tokenizer(glove.words)
         return ReadingData(glove, tokenizer, Examples(train, tokenizer, config), scored)
 

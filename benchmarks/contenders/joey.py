@@ -15,7 +15,8 @@ from timing import Contender, Job, main, words_of
 
 
 def recurrent(settings: dict[str, Any]) -> dict[str, Any]:
-    units, layers = settings["num_units"], settings["num_layers"]
+    units = settings["num_units"]
+    layers = settings["num_layers"]
     shared = {"type": "recurrent", "rnn_type": "lstm", "hidden_size": units}
     shared |= {"embeddings": {"embedding_dim": units}, "dropout": settings["dropout"]}
     decoder = {"attention": "luong", "input_feeding": True, "init_hidden": "last"}
@@ -42,7 +43,9 @@ def transformer(settings: dict[str, Any]) -> dict[str, Any]:
 class Joey(Contender):
     def __init__(self, job: Job) -> None:
         torch.set_num_threads(job.threads)
-        self._job, settings, self._folder = job, job.settings, Path(job.model_dir)
+        self._job = job
+        settings = job.settings
+        self._folder = Path(job.model_dir)
         self._data: dict[str, Any] = {
             "train": f"{job.data_dir}/train",
             "test": str(self._folder / "input"),
@@ -62,7 +65,8 @@ class Joey(Contender):
         self._tests: dict[str, Any] = {}
 
     def steps(self) -> Iterator[int]:
-        model, settings = self._model.train(), self._job.settings
+        model = self._model.train()
+        settings = self._job.settings
         kind = torch.optim.Adam if settings["optimizer"] == "adam" else torch.optim.SGD
         optimizer = kind(model.parameters(), settings["learning_rate"])
         batches = self._train.make_iter(
@@ -92,7 +96,9 @@ class Joey(Contender):
             self._tests[path] = load_data(self._data, ["test"])[-1]
 
     def decode(self, path: str) -> list[list[str]]:
-        model, settings, outputs = self._model.eval(), self._job.settings, []
+        model = self._model.eval()
+        settings = self._job.settings
+        outputs = []
         for batch in self._tests[path].make_iter(settings["infer_batch_size"], **self._markers):
             batch.sort_by_src_length()
             with torch.no_grad():

@@ -14,7 +14,8 @@ from timing import Contender, Job, main, side, words_of
 
 
 def recurrent(settings: dict[str, Any]) -> opennmt.models.Model:
-    units, dropout = settings["num_units"], settings["dropout"]
+    units = settings["num_units"]
+    dropout = settings["dropout"]
     return opennmt.models.SequenceToSequence(
         opennmt.inputters.WordEmbedder(units),
         opennmt.inputters.WordEmbedder(units),
@@ -43,7 +44,8 @@ class OpenNMT(Contender):
     def __init__(self, job: Job) -> None:
         tf.config.threading.set_intra_op_parallelism_threads(job.threads)
         tf.config.threading.set_inter_op_parallelism_threads(job.threads)
-        self._job, settings = job, job.settings
+        self._job = job
+        settings = job.settings
         self._model = (transformer if "blocks" in settings else recurrent)(settings)
         data = {}
         for role, language in (("source", job.src), ("target", job.tgt)):
@@ -58,10 +60,13 @@ class OpenNMT(Contender):
         }
         self._model.initialize(data, parameters)
         self._model.create_variables()
-        self._checkpoint, self._infer = tf.train.Checkpoint(model=self._model), None
+        self._checkpoint = tf.train.Checkpoint(model=self._model)
+        self._infer = None
 
     def steps(self) -> Iterator[int]:
-        job, settings, optimizers = self._job, self._job.settings, tf.keras.optimizers.legacy
+        job = self._job
+        settings = self._job.settings
+        optimizers = tf.keras.optimizers.legacy
         kind = optimizers.Adam if settings["optimizer"] == "adam" else optimizers.SGD
         optimizer = kind(settings["learning_rate"], global_clipnorm=5.0)
         dataset = self._model.examples_inputter.make_training_dataset(
@@ -95,7 +100,8 @@ class OpenNMT(Contender):
         infer = self._infer or tf.function(
             self._model.infer, input_signature=[dataset.element_spec]
         )
-        self._infer, outputs = infer, []
+        self._infer = infer
+        outputs = []
         for found in map(infer, dataset):
             pairs = zip(found["tokens"].numpy(), found["length"].numpy(), strict=True)
             outputs += [list(tokens[0, : length[0]]) for tokens, length in pairs]

@@ -16,11 +16,16 @@ from timing import Contender, Job, main
 
 class Original(Contender):
     def __init__(self, job: Job) -> None:
-        self._job, parser = job, argparse.ArgumentParser()
+        self._job = job
+        parser = argparse.ArgumentParser()
         nmt.add_arguments(parser)
         flags, _ = parser.parse_known_args([f"--{k}={v}" for k, v in job.settings.items()])
-        flags.src, flags.tgt, flags.out_dir, flags.num_gpus = job.src, job.tgt, job.model_dir, 0
-        flags.train_prefix, flags.vocab_prefix = f"{job.data_dir}/train", f"{job.data_dir}/vocab"
+        flags.src = job.src
+        flags.tgt = job.tgt
+        flags.out_dir = job.model_dir
+        flags.num_gpus = 0
+        flags.train_prefix = f"{job.data_dir}/train"
+        flags.vocab_prefix = f"{job.data_dir}/vocab"
         self._hparams = nmt.extend_hparams(nmt.create_hparams(flags))
         create = getattr(
             model_helper, f"create_{'infer' if job.work == 'decode' else 'train'}_model"
@@ -50,7 +55,9 @@ class Original(Contender):
             )
 
     def decode(self, path: str) -> list[list[str]]:
-        graph, hparams, output = self._graph, self._hparams, Path(self._job.model_dir) / "output"
+        graph = self._graph
+        hparams = self._hparams
+        output = Path(self._job.model_dir) / "output"
         feed = {
             graph.src_placeholder: inference.load_data(path),
             graph.batch_size_placeholder: hparams.infer_batch_size,

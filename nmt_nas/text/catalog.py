@@ -9,7 +9,8 @@ _MULTI30K_MIRROR = (
 )
 _STANFORD = "https://nlp.stanford.edu/projects/nmt/data/iwslt15.en-vi"
 _IWSLT15_MIRROR = "https://github.com/stefan-it/nmt-en-vi/raw/master/data"
-_WMT13, _WMT = "http://www.statmt.org/wmt13", "http://data.statmt.org"
+_WMT13 = "http://www.statmt.org/wmt13"
+_WMT = "http://data.statmt.org"
 
 _IWSLT15_PARTS = {"train": ["train.{}"], "dev": ["tst2012.{}"], "test": ["tst2013.{}"]}
 
