@@ -86,7 +86,9 @@ class ModelData:
         return HeldOut(list(self._pairs(split)), self.sides, self.tokenizer, raw_targets)
 
     def warn_of_a_sample(self) -> None:
-        warn_of_losses(self.training_corpus(_SAMPLE_PAIRS))
+        sample = self.training_corpus(_SAMPLE_PAIRS)
+        is_whole = len(sample) < _SAMPLE_PAIRS
+        warn_of_losses(sample, "the" if is_whole else f"the first {_SAMPLE_PAIRS:,}")
 
     def _pairs(self, split: str) -> Iterator[Pair]:
         for source, target in self._folder.pairs(split):
@@ -100,7 +102,7 @@ class ModelData:
         return " ".join(self.tokenizer.segment(words, side))
 
 
-def warn_of_losses(corpus: Corpus) -> None:
+def warn_of_losses(corpus: Corpus, which: str = "the") -> None:
     """Warns of training text that the model will not see: what is cut off, or unknown."""
     harms = {
         "target": ("tgt", "so the model learns to stop short"),
@@ -110,9 +112,10 @@ def warn_of_losses(corpus: Corpus) -> None:
         sentences = getattr(corpus, name)
         if sentences.cut_count:
             _log.warning(
-                "%.3g%% of the training %ss are cut at --%s_max_len=%d, %s. "
+                "%.3g%% of %s training %ss are cut at --%s_max_len=%d, %s. "
                 "--%s_max_len=0 keeps them whole.",
                 100 * sentences.cut_count / len(corpus),
+                which,
                 name,
                 short,
                 sentences.lengths.max(),
@@ -121,8 +124,9 @@ def warn_of_losses(corpus: Corpus) -> None:
             )
         if sentences.unknown_share > _MOSTLY:
             _log.warning(
-                "%.0f%% of the training %ss' tokens are <unk>. Check that the vocabulary fits the "
+                "%.0f%% of %s training %ss' tokens are <unk>. Check that the vocabulary fits the "
                 "text, or prepare the data with --subword_option=spm.",
                 100 * sentences.unknown_share,
+                which,
                 name,
             )

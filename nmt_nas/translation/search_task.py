@@ -64,7 +64,10 @@ class TranslationTask(TrainingTask):
         from nmt_nas.training.devices import Devices
         from nmt_nas.translation.train import train
 
-        return train(self.folder, model_dir, settings, Devices(), until_step=until_step)
+        # The driver has called `warn_of_data`, once for all its runs.
+        return train(
+            self.folder, model_dir, settings, Devices(), until_step=until_step, warns_of_data=False
+        )
 
     def test_statistics(self, model_dir: Path) -> dict[str, np.ndarray]:
         from nmt_nas.translation.inference import Inference

@@ -30,6 +30,7 @@ def train(
     devices: Devices,
     parent: ModelFolder | None = None,
     until_step: int = 0,
+    warns_of_data: bool = True,
 ) -> Trained:
     """Trains or resumes, up to `until_step` or to the end.
 
@@ -55,6 +56,8 @@ def train(
         model_data = ModelData(data, settings.data_request)
 
     run = TranslationRun(settings, model_data.for_training(), devices)
+    if warns_of_data and devices.is_chief:
+        warn_of_losses(run.data.train)
     longest_source = int(run.data.train.source.lengths.max())
     history = dataclasses.replace(history, data_dir=str(data.path), longest_source=longest_source)
     folder = ModelFolder(out_dir, settings, data.config, history, digests={})
@@ -96,7 +99,6 @@ class _TranslationSession(PlainSession):
     def begin(self) -> None:
         corpus = self.run.data.train
         _log.info("%s parameters, %s pairs.", f"{self.trainer.parameters:,}", f"{len(corpus):,}")
-        warn_of_losses(corpus)
         super().begin()
         if self._parent and not self.trainer.step:
             self._score_parent()

@@ -8,6 +8,7 @@ from tensorflow.python.framework.func_graph import FuncGraph
 from nmt_nas.errors import InputError
 from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.search.task import Hurdle, Job, Parent
+from nmt_nas.translation import data
 from nmt_nas.translation.search_task import TranslationTask
 
 
@@ -81,3 +82,13 @@ def test_a_warm_child_begins_where_its_parent_ended(task):
     parent, warm = task.train(Job({}, 1)), task.train(Job(frozen, 1, parent=Parent({}, 4)))
     assert warm.metrics == pytest.approx(parent.metrics)
     assert task.train(Job(frozen, 1)).metrics != pytest.approx(parent.metrics)
+
+
+def test_cut_text_is_warned_of_once_and_not_by_each_run(task, tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(data._log, "warning", lambda text, *values: warnings.append(text % values))
+    monkeypatch.setattr(data, "_SAMPLE_PAIRS", 100)
+    task.train_model(task.settings_for({}, 1), tmp_path, until_step=1)
+    assert not warnings
+    task.warn_of_data()
+    assert "of the first 100 training targets are cut at --tgt_max_len=3" in warnings[0]
