@@ -1,5 +1,6 @@
 """The driver, on made-up scores. Most tests swap Dask for workers that answer out of order."""
 
+import contextlib
 import csv
 import math
 import sqlite3
@@ -14,6 +15,7 @@ from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.random_search import RandomStrategy
 from nmt_nas.search.study import Study
 from nmt_nas.search.study_format import STUDY_FILE
+from nmt_nas.search.task import Outcome
 from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.spaces.paper_spaces import StackSpace
 from tests.workers import MadeUpTask, Search
@@ -159,3 +161,47 @@ def test_no_cell_of_the_results_is_a_formula(workers, tmp_path):
     with (tmp_path / "results.csv").open(newline="") as file:
         cells = {cell for row in csv.reader(file) for cell in row}
     assert {"'=1+1", "'@SUM(A1)=-x\r\n,y"} < cells
+
+
+def test_patience_counts_across_resumes(workers, tmp_path):
+    study(length=1, max_proposals=30).run(tmp_path)
+    study(length=1, max_proposals=60).run(tmp_path)  # The last 30 bring nothing new.
+    study(length=1, patience=35).run(tmp_path)
+    with Store(tmp_path) as store:
+        assert 60 <= store.count_proposals() <= 65
+
+
+def test_a_child_is_known_again_whatever_key_an_earlier_release_gave_it(workers, tmp_path):
+    study(length=1, max_proposals=30).run(tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / STUDY_FILE)) as database:
+        database.executescript(
+            "UPDATE runs SET cache_key = id WHERE cache_key != 'the stock model'"
+        )
+    trained = list(workers.trained)
+    study(length=1, max_proposals=60).run(tmp_path)
+    assert workers.trained == trained
+
+
+def test_repeats_of_running_children_do_not_use_up_the_proposals(workers, tmp_path):
+    workers.size = 10  # More workers than the space has children.
+    workers.results_left = 0
+    with pytest.raises(KeyboardInterrupt):
+        study(length=1, max_proposals=300).run(tmp_path)
+    with Store(tmp_path) as store:
+        assert store.count_proposals() == 20 * workers.size
+
+
+def test_limits_of_size_and_speed_spare_the_baselines(workers, tmp_path, monkeypatch):
+    limits = {}
+
+    def train(_, job):
+        limits[tuple(job.candidate.values())] = (job.max_parameters, job.max_step_seconds)
+        return Outcome("complete", 1, 1, {"perplexity": 5})
+
+    monkeypatch.setattr(MadeUpTask, "train", train)
+    monkeypatch.setattr(MadeUpTask, "steps", 1)
+    search = Search("random", baselines="mul", max_step_seconds=2.0)
+    space = SpaceConfig(max_parameters=100)
+    Study(MadeUpTask(), space, search, RunConfig(max_children=1), 1).run(tmp_path)
+    assert limits.pop(("luong",)) == limits.pop(("mul",)) == (0, 0)
+    assert list(limits.values()) == [(100, 2.0)]

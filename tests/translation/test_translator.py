@@ -1,5 +1,6 @@
 """What `translate` offers beyond one line for a line, on the original's checkpoints."""
 
+import dataclasses
 import json
 import math
 import shutil
@@ -80,6 +81,13 @@ def test_models_of_other_vocabularies_make_no_ensemble():
     folders = [open_model_folder(path) for path in (MODEL, CASES / "share_vocab")]
     with pytest.raises(InputError, match="cannot be an ensemble"):
         load_ensemble(folders, folders[0].settings)
+
+
+def test_models_that_split_text_differently_make_no_ensemble():
+    folder = open_model_folder(MODEL)
+    other = dataclasses.replace(folder, text=dataclasses.replace(folder.text, lowercase=True))
+    with pytest.raises(InputError, match="cannot be an ensemble"):
+        load_ensemble([folder, other], folder.settings)
 
 
 @given(st.lists(st.integers(0, 3), max_size=8), st.integers(1, 4))
