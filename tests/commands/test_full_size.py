@@ -83,3 +83,15 @@ def test_the_winner_keeps_the_architecture_that_was_fixed_and_not_the_childs_siz
 def test_a_part_that_was_set_back_to_its_default_is_kept(study):
     folder = study(encoder_type="uni", bridge="layers")
     assert changes(folder) == {"encoder_type": "uni"}
+
+
+def test_a_flag_file_overrides_what_the_study_fixed(study, tmp_path):
+    (tmp_path / "mine.flags").write_text("--unit_type=lstm\n")
+    assert changes(study(unit_type="gru"), flagfile=tmp_path / "mine.flags") == {}
+
+
+def test_the_searched_part_is_compared_with_the_full_presets_own(study):
+    folder = study(attention="bahdanau")
+    comparison, _ = comparing.plan(api.NMT_NAS, api.NMT_NAS.read("compare", {}, study_dir=folder))
+    stock = comparison.task.settings_for(comparison.entrants[0].candidate, seed=1)
+    assert stock.values() == FULL
