@@ -161,7 +161,7 @@ def test_the_time_left_counts_to_the_end_of_a_grid(cli, tmp_path):
 def test_the_time_left_allows_for_proposals_that_repeat(cli, tmp_path):
     flags = ["--task=flaky", "--reward_metric=bleu", "--strategy=random", "--program_length=2"]
     totals = totals_in(cli("search", *flags, "--max_proposals=200", f"--out_dir={tmp_path}").err)
-    assert len(totals) < 30 and totals[-1] < 80, "most of the proposals left will be repeats"
+    assert len(totals) < 30 and totals[7] < 60, "most of the proposals left will be repeats"
 
 
 def test_the_time_left_counts_to_the_last_generation(cli, tmp_path):
