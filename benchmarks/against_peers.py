@@ -25,7 +25,8 @@ SHAPES: dict[str, Values] = {
     "iwslt15": {**_RECURRENT, "num_units": 512, "optimizer": "sgd", "learning_rate": 1.0},
     "transformer": {
         **{"genome": ",".join(["E0:4:512"] * 3 + ["D0:4:4:512"] * 3), "share_vocab": False},
-        **{"blocks": 3, "heads": 4, "inner_width": 512, "num_units": 256, "dropout": 0.2},
+        **{"encoder_layers": 3, "decoder_layers": 3},
+        **{"heads": 4, "inner_width": 512, "num_units": 256, "dropout": 0.2},
         **{"batch_tokens": 2048, "label_smoothing": 0.1, "length_penalty_weight": 0.0},
         **{"optimizer": "adam", "learning_rate": 0.0005, "warmup_steps": 0, "decay_scheme": ""},
     },

@@ -51,6 +51,7 @@ class Bench(Config):
 
         `work` is train, decode, or fit: to train and keep the model that decoding uses.
         `fields` are untimed_steps and timed_steps, or warm_up_file and input_file.
+        `stock/peers.py` adds two more kinds of work, race and translate.
         """
         data = DataFolder.open(Path(self.iwslt_dir if shape == "iwslt15" else self.data_dir))
         folder = self.model_dir(name, shape if work != "train" else f"{shape}.scratch")

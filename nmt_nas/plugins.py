@@ -1,4 +1,7 @@
-"""What users have added by name: ops, spaces, strategies and tasks. Folders store only names."""
+"""What users have added by name: ops, sublayers, spaces, strategies and tasks.
+
+Folders store only names.
+"""
 
 import importlib.util
 import re
@@ -19,16 +22,18 @@ class Op(NamedTuple):
 
 
 OPS: dict[str, Op] = {}
+SUBLAYERS: dict[str, Any] = {}
 SPACES: dict[str, Any] = {}
 STRATEGIES: dict[str, Any] = {}
 TASKS: dict[str, Any] = {}
 FILES: dict[str, Path] = {}  # For each name that came from a file, that file.
 
-_REGISTRIES: tuple[dict[str, Any], ...] = (OPS, SPACES, STRATEGIES, TASKS)
+_REGISTRIES: tuple[dict[str, Any], ...] = (OPS, SUBLAYERS, SPACES, STRATEGIES, TASKS)
 _loaded: list[Path] = []
 # The settings in which an added name can stand.
 _NAMING_SETTINGS = (
     "attention_program",
+    "blocks",
     "extra_ops",
     "baselines",
     "start_from",

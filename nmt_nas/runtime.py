@@ -14,6 +14,11 @@ def collect_garbage_less_often() -> None:
     gc.set_threshold(100_000)
 
 
+def cache_home() -> Path:
+    """The folder for what we keep between commands: downloads, and the machine's speed."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "nmt-nas"
+
+
 def count_cores() -> int:
     return len(os.sched_getaffinity(0))
 

@@ -91,7 +91,10 @@ def test_the_binaries_import_the_library_and_never_each_other():
 
 
 def test_the_two_translation_models_are_peers():
-    assert not any(name.startswith("nmt_nas.models") for name in imports_under(ROOT / "transga"))
+    for folder in (ROOT / "transga", PACKAGE / "models" / "blocks"):
+        assert not any(name.startswith("nmt_nas.models.gnmt") for name in imports_under(folder))
+    of_gnmt = imports_under(PACKAGE / "models" / "gnmt")
+    assert not any(name.startswith("nmt_nas.models.blocks") for name in of_gnmt)
 
 
 def test_unmaintained_libraries_stay_in_one_file():

@@ -3,7 +3,7 @@
 import dataclasses
 
 from nmt_nas.api.binary import Binary
-from nmt_nas.api.flags import PictureFlags, translation_commands
+from nmt_nas.api.flags import BudgetFlags, PictureFlags, translation_commands
 from nmt_nas.cli.flags import FlagGroups
 from nmt_nas.cli.presets import Presets
 from nmt_nas.search.strategies.catalog import SearchSettings
@@ -48,4 +48,5 @@ TRANSGA = Binary(
         **translation_commands(TransformerSettings),
         "describe": FlagGroups((DescribeFlags, PictureFlags), (TransformerConfig,)),
     },
+    budget_groups=(BudgetFlags,),
 )

@@ -4,33 +4,22 @@ Imports no TensorFlow.
 """
 
 import dataclasses
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, redefault, setting
-from nmt_nas.text.config import BatchConfig
-from nmt_nas.text.corpus import Corpus
-from nmt_nas.text.order import Order, SortedOrder
+from nmt_nas.models.blocks.config import BlockConfig
+from nmt_nas.models.blocks.settings import BlockDecoding, BlockFamily, TokenBatchConfig
+from nmt_nas.settings import redefault
 from nmt_nas.training.config import TrainingConfig
-from nmt_nas.translation.config import DecodeConfig
-from nmt_nas.translation.settings import TranslationSettings
-from nmt_nas.translation.sides import Side, VocabularyPlan
 from transga.model_config import TransformerConfig
-
-if TYPE_CHECKING:
-    from nmt_nas.translation.model import TranslationModel
 
 
 @dataclasses.dataclass(frozen=True)
-class TokenBatchConfig(Config):
+class TransformerBatches(TokenBatchConfig):
     """Batches"""
 
-    batch_tokens: int = setting(4096, "Most tokens a side in a batch, with padding.", at_least=1)
-    src_max_len: int = redefault(BatchConfig, "src_max_len", 256)
-    tgt_max_len: int = redefault(BatchConfig, "tgt_max_len", 256)
+    batch_tokens: int = redefault(TokenBatchConfig, "batch_tokens", 4096)
+    mix_lengths: bool = redefault(TokenBatchConfig, "mix_lengths", False)
+    src_max_len: int = redefault(TokenBatchConfig, "src_max_len", 256)
+    tgt_max_len: int = redefault(TokenBatchConfig, "tgt_max_len", 256)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,51 +38,13 @@ class TransformerRecipe(TrainingConfig):
 
 
 @dataclasses.dataclass(frozen=True)
-class TransformerDecoding(DecodeConfig):
-    """Decoding"""
-
-    infer_mode: str = redefault(DecodeConfig, "infer_mode", "beam_search")
-    beam_width: int = redefault(DecodeConfig, "beam_width", 5)
-    length_penalty_weight: float = redefault(DecodeConfig, "length_penalty_weight", 1.0)
-
-
-@dataclasses.dataclass(frozen=True)
-class TransformerSettings(TranslationSettings):
+class TransformerSettings(BlockFamily):
     model: TransformerConfig
-    batches: TokenBatchConfig
 
-    GROUPS = (TransformerConfig, TokenBatchConfig, TransformerRecipe, TransformerDecoding)
+    GROUPS = (TransformerConfig, TransformerBatches, TransformerRecipe, BlockDecoding)
     BINARY = "transga"
     ARCHITECTURE = ("genome", "share_vocab")
 
-    def __post_init__(self) -> None:
-        if self.decoding.coverage_penalty_weight:
-            raise InputError("--coverage_penalty_weight needs the tutorial's one attention.")
-
     @property
-    def vocabulary_plan(self) -> VocabularyPlan:
-        return VocabularyPlan(is_shared=self.model.share_vocab, limit=self.model.vocab_limit)
-
-    @property
-    def has_alignments(self) -> bool:
-        return True
-
-    @property
-    def scoring_batch_size(self) -> int:
-        return 64
-
-    def build_model(self, sides: Sequence[Side]) -> "TranslationModel":
-        from transga.transformer import Transformer
-
-        source_size, target_size = (len(side.vocabulary) for side in sides)
-        return Transformer(self.model, source_size, target_size)
-
-    def batch_order(self, corpus: Corpus) -> Order:
-        source_lengths = corpus.source.lengths
-        target_lengths = corpus.target.lengths + 1  # With a marker.
-        return SortedOrder(
-            np.maximum(source_lengths, target_lengths),
-            self.training.random_seed,
-            tokens=self.batches.batch_tokens,
-            then_by=source_lengths - target_lengths,
-        )
+    def block_config(self) -> BlockConfig:
+        return self.model.as_blocks()

@@ -20,6 +20,7 @@ def run(keywords: Values) -> None:
     print_json(
         {
             "architecture": str(genome),
+            "blocks": model.as_blocks().blocks,
             "formula": genome.formula(),
             "parameters": genome.parameters(model.num_units, embedding_rows),
             "num_units": model.num_units,

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from nmt_nas.errors import InputError
+from nmt_nas.spaces import blocks as block_strings
 from nmt_nas.spaces.diagram import Box, Diagram
 from nmt_nas.spaces.words import split_words, unexpected
 
@@ -103,6 +104,11 @@ class Genome:
     def reads_source(self) -> bool:
         return any(kind == CROSS for kind, _ in layers_of(self.decoder))
 
+    def as_blocks(self) -> block_strings.Blocks:
+        """Gives the same layers as the sublayers of a block model."""
+        encoder, decoder = (tuple(itertools.starmap(_word, layers_of(side))) for side in self.sides)
+        return block_strings.Blocks(encoder, decoder)
+
     def parameters(self, width: int, embedding_rows: int) -> int:
         """Counts the model's parameters. The output layer is the embedding, so it adds none."""
         total = embedding_rows * width
@@ -140,6 +146,12 @@ class Genome:
             f"{left:{_COLUMN_WIDTH}}{right}".rstrip()
             for left, right in itertools.zip_longest(encoder, decoder, fillvalue="")
         ]
+
+
+def _word(kind: str, gene: int) -> block_strings.Word:
+    if kind == FFN:
+        return block_strings.Word("ffn", (str(gene), "relu"))
+    return block_strings.Word("cross" if kind == CROSS else "self", (str(gene),))
 
 
 def _spell(blocks: Blocks) -> str:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from nmt_nas.errors import InputError
+from nmt_nas.models.blocks.config import BlockConfig
 from nmt_nas.settings import Config, setting
 from transga.genome import FFN, Genome, layers_of
 
@@ -28,6 +29,18 @@ class TransformerConfig(Config):
         for kind, heads in layers_of(genome.encoder + genome.decoder):
             if kind != FFN and self.num_units % heads:
                 raise InputError(f"--num_units={self.num_units} does not split into {heads} heads.")
+
+    def as_blocks(self) -> BlockConfig:
+        """Apart from its layers' order and sizes, the model is that of Vaswani et al. 2017."""
+        return BlockConfig(
+            blocks=str(Genome.parse(self.genome).as_blocks()),
+            norm="layer",
+            norm_position="after",
+            positions="sinusoidal",
+            qk_norm=False,
+            biases=True,
+            **BlockConfig.pick(self.values()),
+        )
 
     def structure(self) -> dict[str, Any]:
         """Gives the settings that trained weights depend on."""

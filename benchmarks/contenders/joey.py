@@ -29,15 +29,19 @@ def recurrent(settings: dict[str, Any]) -> dict[str, Any]:
 def transformer(settings: dict[str, Any]) -> dict[str, Any]:
     stack = {
         "type": "transformer",
-        "num_layers": settings["blocks"],
         "num_heads": settings["heads"],
         "hidden_size": settings["num_units"],
         "ff_size": settings["inner_width"],
         "dropout": settings["dropout"],
-        "layer_norm": "post",
+        "layer_norm": "pre" if settings.get("pre_norm") else "post",
         "embeddings": {"embedding_dim": settings["num_units"], "scale": True},
     }
-    return {"encoder": stack, "decoder": stack, "tied_softmax": True}
+    return {
+        "encoder": {**stack, "num_layers": settings["encoder_layers"]},
+        "decoder": {**stack, "num_layers": settings["decoder_layers"]},
+        "tied_embeddings": settings["share_vocab"],
+        "tied_softmax": True,
+    }
 
 
 class Joey(Contender):
@@ -56,9 +60,9 @@ class Joey(Contender):
             path = self._folder / f"vocab.{language}"
             path.write_text("\n".join(words_of(job, language)))
             self._data[role] = {"lang": language, "level": "word", "voc_file": str(path)}
-            self._data[role]["max_length"] = 50
+            self._data[role]["max_length"] = settings.get("src_max_len", 50)
         source, target, self._train, _, _ = load_data(self._data, ["train"])
-        shape = (transformer if "blocks" in settings else recurrent)(settings)
+        shape = (transformer if "heads" in settings else recurrent)(settings)
         self._model = build_model(shape, source, target)
         self._model.loss_function = ("crossentropy", settings.get("label_smoothing", 0.0))
         self._markers = {"pad_index": target.pad_index, "eos_index": target.eos_index}
@@ -67,8 +71,16 @@ class Joey(Contender):
     def steps(self) -> Iterator[int]:
         model = self._model.train()
         settings = self._job.settings
-        kind = torch.optim.Adam if settings["optimizer"] == "adam" else torch.optim.SGD
-        optimizer = kind(model.parameters(), settings["learning_rate"])
+        rate = settings["learning_rate"]
+        if "weight_decay" in settings:
+            decay = settings["weight_decay"]
+            optimizer = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.98), weight_decay=decay)
+        else:
+            kind = torch.optim.Adam if settings["optimizer"] == "adam" else torch.optim.SGD
+            optimizer = kind(model.parameters(), rate)
+        self._optimizer = optimizer
+        if self._job.work == "race":
+            self.set_rate(0.0)
         batches = self._train.make_iter(
             settings.get("batch_tokens") or settings["batch_size"],
             "token" if "batch_tokens" in settings else "sentence",
@@ -85,6 +97,9 @@ class Joey(Contender):
                 optimizer.zero_grad()
                 yield batch.ntokens
 
+    def set_rate(self, rate: float) -> None:
+        self._optimizer.param_groups[0]["lr"] = rate
+
     def save(self) -> None:
         torch.save(self._model.state_dict(), self._folder / "weights")
 
@@ -100,10 +115,12 @@ class Joey(Contender):
         settings = self._job.settings
         outputs = []
         for batch in self._tests[path].make_iter(settings["infer_batch_size"], **self._markers):
-            batch.sort_by_src_length()
+            order = batch.sort_by_src_length()
             with torch.no_grad():
-                ids = search(model, batch, 80, settings.get("beam_width") or 1, -1)[0]
-            outputs += [words[:-1] for words in model.trg_vocab.arrays_to_sentences(ids)]
+                width = settings.get("beam_width") or 1
+                ids = search(model, batch, 80, width, settings.get("length_penalty_weight") or -1)[0]
+            for words in model.trg_vocab.arrays_to_sentences(ids[order]):
+                outputs.append([word for word in words if word != "</s>"])
         return outputs
 
 

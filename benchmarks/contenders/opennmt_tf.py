@@ -10,6 +10,7 @@ os.environ["NO_GCE_CHECK"] = "true"
 
 import opennmt
 import tensorflow as tf
+import tensorflow_addons as tfa
 from timing import Contender, Job, main, side, words_of
 
 
@@ -27,16 +28,17 @@ def recurrent(settings: dict[str, Any]) -> opennmt.models.Model:
 
 
 def transformer(settings: dict[str, Any]) -> opennmt.models.Model:
+    levels = opennmt.models.EmbeddingsSharingLevel
     return opennmt.models.Transformer(
-        num_layers=settings["blocks"],
+        num_layers=(settings["encoder_layers"], settings["decoder_layers"]),
         num_units=settings["num_units"],
         num_heads=settings["heads"],
         ffn_inner_dim=settings["inner_width"],
         dropout=settings["dropout"],
         attention_dropout=0,
         ffn_dropout=0,
-        share_embeddings=opennmt.models.EmbeddingsSharingLevel.TARGET,
-        pre_norm=False,
+        share_embeddings=levels.ALL if settings["share_vocab"] else levels.TARGET,
+        pre_norm=settings.get("pre_norm", False),
     )
 
 
@@ -46,7 +48,7 @@ class OpenNMT(Contender):
         tf.config.threading.set_inter_op_parallelism_threads(job.threads)
         self._job = job
         settings = job.settings
-        self._model = (transformer if "blocks" in settings else recurrent)(settings)
+        self._model = (transformer if "heads" in settings else recurrent)(settings)
         data = {}
         for role, language in (("source", job.src), ("target", job.tgt)):
             path = Path(job.model_dir) / f"vocab.{language}"
@@ -54,9 +56,10 @@ class OpenNMT(Contender):
             data[f"{role}_vocabulary"] = str(path)
         parameters = {
             "beam_width": settings.get("beam_width") or 1,
+            "length_penalty": settings.get("length_penalty_weight", 0),
             "maximum_decoding_length": 80,
             "label_smoothing": settings.get("label_smoothing", 0),
-            "average_loss_in_time": "blocks" in settings,
+            "average_loss_in_time": "heads" in settings,
         }
         self._model.initialize(data, parameters)
         self._model.create_variables()
@@ -68,7 +71,16 @@ class OpenNMT(Contender):
         settings = self._job.settings
         optimizers = tf.keras.optimizers.legacy
         kind = optimizers.Adam if settings["optimizer"] == "adam" else optimizers.SGD
-        optimizer = kind(settings["learning_rate"], global_clipnorm=5.0)
+        self._rate = tf.Variable(0.0 if job.work == "race" else settings["learning_rate"])
+        if "weight_decay" in settings:  # Addons' decay is not multiplied by the rate.
+            optimizer = tfa.optimizers.AdamW(
+                lambda: settings["weight_decay"] * self._rate,
+                self._rate.value,
+                beta_2=0.98,
+                global_clipnorm=5.0,
+            )
+        else:
+            optimizer = kind(self._rate.value, global_clipnorm=5.0)
         dataset = self._model.examples_inputter.make_training_dataset(
             side(job, "train", job.src),
             side(job, "train", job.tgt),
@@ -76,8 +88,8 @@ class OpenNMT(Contender):
             batch_type="tokens" if "batch_tokens" in settings else "examples",
             shuffle_buffer_size=-1,
             length_bucket_width=1,
-            maximum_features_length=50,
-            maximum_labels_length=50,
+            maximum_features_length=settings.get("src_max_len", 50),
+            maximum_labels_length=settings.get("src_max_len", 50),
         )
         update = tf.function(
             lambda source, target: self._model.train(source, target, optimizer),
@@ -86,6 +98,9 @@ class OpenNMT(Contender):
         for source, target in dataset:
             update(source, target).numpy()
             yield int(target["length"].numpy().sum())
+
+    def set_rate(self, rate: float) -> None:
+        self._rate.assign(rate)
 
     def save(self) -> None:
         self._checkpoint.write(f"{self._job.model_dir}/weights")
@@ -101,11 +116,12 @@ class OpenNMT(Contender):
             self._model.infer, input_signature=[dataset.element_spec]
         )
         self._infer = infer
-        outputs = []
+        outputs = {}  # By line, since batches are sorted by length.
         for found in map(infer, dataset):
-            pairs = zip(found["tokens"].numpy(), found["length"].numpy(), strict=True)
-            outputs += [list(tokens[0, : length[0]]) for tokens, length in pairs]
-        return outputs
+            fields = (found[name].numpy() for name in ("index", "tokens", "length"))
+            for line, tokens, length in zip(*fields, strict=True):
+                outputs[line] = [token.decode() for token in tokens[0, : length[0]]]
+        return [outputs[line] for line in sorted(outputs)]
 
 
 if __name__ == "__main__":

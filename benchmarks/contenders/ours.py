@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from benchmarks.contenders.timing import Contender, Job, main
-from nmt_nas.models.gnmt.settings import GnmtSettings
+from nmt_nas.api import NMT_NAS
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import read_lines, split_tokens
@@ -16,7 +17,7 @@ from nmt_nas.translation.inference import Inference
 from nmt_nas.translation.model_folder import History, ModelFolder
 from nmt_nas.translation.run import TranslationRun
 from nmt_nas.translation.settings import TranslationSettings
-from transga.config import TransformerSettings
+from transga.binary import TRANSGA
 
 
 class Ours(Contender):
@@ -24,10 +25,8 @@ class Ours(Contender):
         collect_garbage_less_often()
         self._devices = Devices.open(DeviceConfig())
         self._data = DataFolder.open(Path(job.data_dir))
-        kind: type[TranslationSettings] = GnmtSettings
-        if "genome" in job.settings:
-            kind = TransformerSettings
-        settings = kind.from_values(job.settings)
+        binary = TRANSGA if "genome" in job.settings else NMT_NAS
+        settings = cast(TranslationSettings, binary.settings_from(job.settings))
         self._folder = ModelFolder(Path(job.model_dir), settings, self._data.config, History(), {})
 
     def steps(self) -> Iterator[int]:

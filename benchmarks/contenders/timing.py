@@ -12,12 +12,18 @@ from types import SimpleNamespace
 
 Job = SimpleNamespace  # `benchmarks/jobs.py` lists the fields.
 RESULT_MARK = "result: "
+_WARMUP_SHARE = 0.15
+_HOLD_SHARE = 0.4
 
 
 class Contender(abc.ABC):
     @abc.abstractmethod
     def steps(self) -> Iterator[int]:
         """Trains, and gives each step's real target words, end markers included."""
+
+    def set_rate(self, rate: float) -> None:
+        """Changes the learning rate between steps. Only a peer that races needs it."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def save(self) -> None: ...
@@ -51,6 +57,33 @@ def _train(contender: Contender, job: Job) -> dict[str, float]:
     return {"rate": words / seconds, "seconds_a_step": seconds / job.timed_steps}
 
 
+def _race(contender: Contender, job: Job) -> dict[str, float]:
+    """Trains until `job.seconds` after `job.started`, and keeps the model.
+
+    The rate follows the clock, up and then down to zero, so that no peer needs a count of steps.
+    """
+    steps = contender.steps()
+    words = next(steps)
+    first_step_ended = time.time()
+    span = job.started + job.seconds - first_step_ended
+    share = 0.0
+    while share < 1:
+        factor = min(share / _WARMUP_SHARE, (1 - share) / (1 - _HOLD_SHARE), 1)
+        contender.set_rate(job.settings["learning_rate"] * factor)
+        words += next(steps)
+        share = (time.time() - first_step_ended) / span
+    contender.save()
+    return {"target_tokens": words}
+
+
+def _translate(contender: Contender, job: Job) -> dict[str, float]:
+    contender.load()
+    outputs = contender.decode(job.input_file)
+    text = "".join(" ".join(tokens) + "\n" for tokens in outputs)
+    Path(job.output_file).write_text(text, encoding="utf-8")
+    return {}
+
+
 def _decode(contender: Contender, job: Job) -> dict[str, float]:
     contender.load()
     contender.decode(job.warm_up_file)
@@ -62,5 +95,6 @@ def _decode(contender: Contender, job: Job) -> dict[str, float]:
 
 def main(make: Callable[[Job], Contender]) -> None:
     job = Job(**json.loads(sys.argv[-1]))
-    result = (_decode if job.work == "decode" else _train)(make(job), job)
+    work = {"decode": _decode, "race": _race, "translate": _translate}.get(job.work, _train)
+    result = work(make(job), job)
     print(f"\n{RESULT_MARK}{json.dumps(result)}")

@@ -5,7 +5,13 @@ Each function takes its command's flags as keywords. A keyword that is None is l
 
 from nmt_nas.api.nmt_nas_binary import NMT_NAS
 from nmt_nas.api.preparing import prepare
-from nmt_nas.api.registering import register_op, register_space, register_strategy, register_task
+from nmt_nas.api.registering import (
+    register_op,
+    register_space,
+    register_strategy,
+    register_sublayer,
+    register_task,
+)
 from nmt_nas.api.results import Evaluation, Prepared
 from nmt_nas.api.studies import Studies
 from nmt_nas.api.translation_models import TranslationModels
@@ -47,6 +53,7 @@ __all__ = [
     "register_op",
     "register_space",
     "register_strategy",
+    "register_sublayer",
     "register_task",
     "report",
     "search",

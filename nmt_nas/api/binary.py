@@ -19,10 +19,10 @@ from nmt_nas.search.strategies.catalog import SearchSettings
 from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Task
 from nmt_nas.search.training_task import TrainingTask
-from nmt_nas.settings import Config, Values
+from nmt_nas.settings import Config, Values, merge
 from nmt_nas.spaces.catalog import SpaceSettings
 from nmt_nas.spaces.space import Space
-from nmt_nas.training.settings import RunSettings
+from nmt_nas.training.settings import RunSettings, family_for, groups_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,22 +36,49 @@ class Binary:
     notations: Sequence[Space]  # One for each kind of architecture string that it reads.
     presets: Presets
     model_commands: Mapping[str, FlagGroups]  # Its other commands, by name.
+    # Models besides that of `settings`, each chosen by the presence of its `MARK`.
+    other_families: Sequence[type[RunSettings]] = ()
+    budget_groups: Sequence[type[Config]] = ()  # If its models can be given a time to train in.
 
     @property
     def name(self) -> str:
         return self.settings.BINARY
 
+    @property
+    def families(self) -> list[type[RunSettings]]:
+        return [self.settings, *self.other_families]
+
+    @property
+    def setting_names(self) -> set[str]:
+        return {name for family in self.families for name in family.names()}
+
+    def settings_from(self, *layers: Values) -> RunSettings:
+        """Resolves layers of settings, as those of the family that they choose."""
+        return family_for(self.families, merge(layers)).from_values(*layers)
+
+    def refuse_foreign(self, given: Given, settings: RunSettings) -> None:
+        """Raises an `InputError` if a user gave a setting that only another family has."""
+        for family in self.families:
+            foreign = (given.values.keys() & family.names()) - set(settings.names())
+            if foreign := {name for name in foreign if given.values[name] != ""}:
+                cure = f" Add --{family.MARK}." if family.MARK else ""
+                raise InputError(
+                    f"--{min(foreign)} is a setting of {family.TITLE}, and this is "
+                    f"{settings.TITLE}.{cure}"
+                )
+
     def search_group(self) -> type[SearchSettings]:
         """Gives the search's settings, with those of the strategies that are registered now."""
-        others = [SearchFlags, RunConfig, self.space_settings, *self.settings.GROUPS]
+        others = [SearchFlags, RunConfig, self.space_settings, *groups_of(self.families)]
         return self.search_settings.with_strategies(others)
 
     def flags(self) -> dict[str, FlagGroups]:
         """Gives the flags of each command."""
         of_search = (SearchFlags, RunConfig, self.space_settings, self.search_group())
+        of_models = groups_of(self.families)
         return {
-            "search": FlagGroups(of_search, self.settings.GROUPS),
-            "compare": FlagGroups((CompareFlags, WorkerConfig), self.settings.GROUPS),
+            "search": FlagGroups((*of_search, *self.budget_groups), of_models),
+            "compare": FlagGroups((CompareFlags, *self.budget_groups, WorkerConfig), of_models),
             "report": FlagGroups((ReportFlags,)),
             **self.model_commands,
         }

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from nmt_nas.api import planning
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import CompareFlags
 from nmt_nas.api.full_size import full_size
 from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
 from nmt_nas.scores import Metric
-from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison
+from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison, saved_speed
 from nmt_nas.search.compare.rows import Entrant, Role
 from nmt_nas.search.store import Store
 from nmt_nas.search.training_task import TrainingTask
@@ -44,20 +45,29 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     layers = [*below, explicit]
     flags = CompareFlags.from_values(merge(layers))
     flags.require("data_dir", *(() if study else ("out_dir",)))
-    settings = binary.settings.from_values(*layers)
+    folder = Path(flags.out_dir or Path(flags.study_dir) / STUDY_SUBFOLDER).expanduser()
+    settings, budget = planning.plan(
+        binary, layers, flags.data_dir, planning.WORKER_DEVICES, saved_speed(folder)
+    )
+    binary.refuse_foreign(given, settings)
     kind = binary.task_class(study.get("task", ""))
     if not issubclass(kind, TrainingTask):
         raise InputError(f"{flags.study_dir} is of the task {kind.name}, which has no test set.")
     task = kind.open(Path(flags.data_dir).expanduser(), settings)
+    task.budget = budget
 
     finalists = best + [_read(name, notations, task) for name in named]
     baselines = [_read(name, notations, task) for name in listed(flags.baselines)]
+    if not settings.MARK and any("blocks" in one for one in [*finalists, *baselines]):
+        raise InputError(
+            "A block model needs a block model for its baseline. Add --preset=stock, or give the "
+            "baseline as --blocks and the others as --architectures."
+        )
     entrants = list(_entrants(task, notations, baselines, finalists))
     if len(entrants) < 2:
         raise InputError("There is nothing to compare but the baseline.")
     seeds = _fresh_seeds(settings.training.random_seed, study.get("random_seed"), flags.seeds)
-    comparison = Comparison(task, entrants, seeds, _metrics(task, flags, study))
-    return comparison, Path(flags.out_dir or Path(flags.study_dir) / STUDY_SUBFOLDER).expanduser()
+    return Comparison(task, entrants, seeds, _metrics(task, flags, study)), folder
 
 
 def _read_study(binary: Binary, folder: Path) -> tuple[dict[str, Any], list[Candidate]]:

@@ -8,7 +8,7 @@ from nmt_nas.folders import has_weights
 from nmt_nas.settings import Config, setting
 from nmt_nas.text.catalog import DATASETS
 from nmt_nas.training.config import DeviceConfig
-from nmt_nas.training.settings import RunSettings
+from nmt_nas.training.settings import RunSettings, groups_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,6 +90,21 @@ class TranslationTrainFlags(TrainFlags):
 
 
 @dataclasses.dataclass(frozen=True)
+class BudgetFlags(Config):
+    """Time"""
+
+    train_minutes: float = setting(
+        0.0,
+        "Train for about this long, start-up included, instead of for --num_train_steps.",
+        at_least=0,
+        at_most=1e6,
+    )
+    auto_size: bool = setting(
+        False, "Choose a block model and its recipe for the corpus and the time, as stock does."
+    )
+
+
+@dataclasses.dataclass(frozen=True)
 class BeamFlag(Config):
     """Beam search"""
 
@@ -151,11 +166,13 @@ class PictureFlags(Config):
     image_file: str = setting("", "Also draw the architecture, as a .png, .svg or .pdf.")
 
 
-def translation_commands(kind: type[RunSettings]) -> dict[str, FlagGroups]:
-    """Gives the flags of the commands that every family of translation models has."""
-    decoding = (BeamFlag, kind.decoding_group())
+def translation_commands(*families: type[RunSettings]) -> dict[str, FlagGroups]:
+    """Gives the flags of the commands that every binary of translation models has."""
+    decoding = (BeamFlag, families[0].decoding_group())
     return {
-        "train": FlagGroups((TranslationTrainFlags, DeviceConfig), kind.GROUPS),
+        "train": FlagGroups(
+            (TranslationTrainFlags, BudgetFlags, DeviceConfig), groups_of(families)
+        ),
         "translate": FlagGroups((InputFlags, OutputFlags, *decoding, DeviceConfig)),
         "evaluate": FlagGroups((EvaluateFlags, InputFlags, *decoding, DeviceConfig)),
         "export": FlagGroups((ExportFlags, *decoding)),

@@ -5,6 +5,7 @@ the architecture that the study fixed; flag files; the child's candidate; flags.
 """
 
 import logging
+import re
 from pathlib import Path
 
 from nmt_nas import plugins
@@ -15,6 +16,7 @@ from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
 from nmt_nas.settings import Values, as_flag, defaults_of, merge
 from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.training.settings import family_for
 
 _log = logging.getLogger(__name__)
 
@@ -25,9 +27,9 @@ def full_size(binary: Binary, study: Values, winner: Candidate, given: Given) ->
     if not presets and study["full_preset"]:
         presets = binary.preset_layers(study["full_preset"])
     elif not presets:  # The child is then the full model.
-        presets = [binary.settings.from_values(study).values()]
+        presets = [binary.settings_from(study).values()]
     fixed = _fixed_architecture(binary, study, winner)
-    of_presets = {**defaults_of(binary.settings.GROUPS), **merge(presets)}
+    of_presets = {**defaults_of(family_for(binary.families, study).GROUPS), **merge(presets)}
     if kept := [as_flag(name, value) for name, value in fixed.items() if value != of_presets[name]]:
         _log.info("Keeping the study's %s.", " ".join(kept))
     of_study = {"data_dir": study.get("data_dir", ""), "baselines": study["baselines"]}
@@ -50,7 +52,7 @@ def with_winner(binary: Binary, given: Given) -> list[Values]:
     if not winner:
         raise InputError(f"{folder} has no complete child yet.")
     plugins.require(plugins_of_winner(study, winner), folder)
-    if foreign := winner.candidate.keys() - set(binary.settings.names()):
+    if foreign := winner.candidate.keys() - binary.setting_names:
         raise InputError(f"{folder} searched for a --{min(foreign)}, which {binary.name} lacks.")
     if clashing := winner.candidate.keys() & given.explicit.keys():
         raise InputError(f"Give --from_study or --{min(clashing)}, not both.")
@@ -62,10 +64,10 @@ def with_winner(binary: Binary, given: Given) -> list[Values]:
 
 
 def plugins_of_winner(study: Values, winner: Run) -> dict[str, str]:
-    """Gives the added ops, and their files, that the winner's model is built from."""
+    """Gives the added ops and sublayers, and their files, that the winner's model is built from."""
     model = {**study, **winner.candidate}
-    ops = str(model.get("attention_program", "")).split(",")
-    return {name: file for name, file in study.get("plugins", {}).items() if name in ops}
+    words = re.findall(r"\w+", f"{model.get('attention_program', '')} {model.get('blocks', '')}")
+    return {name: file for name, file in study.get("plugins", {}).items() if name in words}
 
 
 def _fixed_architecture(binary: Binary, study: Values, winner: Candidate) -> Values:
@@ -74,7 +76,7 @@ def _fixed_architecture(binary: Binary, study: Values, winner: Candidate) -> Val
     Our search presets also change some parts, only to make a child cheap. Those are not kept,
     even if they were spelt out as flags, as the report's command spells them.
     """
-    kind = binary.settings
+    kind = family_for(binary.families, study)
     child = kind.from_values(study)
     searched = set(winner)
     for name in searched & set(kind.names()):

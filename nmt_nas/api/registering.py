@@ -29,6 +29,14 @@ def register_op(name: str, arity: int = 1) -> Callable[[_Added], _Added]:
     return add
 
 
+def register_sublayer(name: str) -> Callable[[_Added], _Added]:
+    """Adds a subclass of `nmt_nas.api.sublayers.Sublayer`, for --blocks."""
+    from nmt_nas.models.blocks.architecture import BUILT_IN  # It loads TensorFlow.
+
+    _check_name(name, lambda name: name in BUILT_IN)
+    return _adding_to(plugins.SUBLAYERS, name)
+
+
 def register_space(name: str) -> Callable[[_Added], _Added]:
     """Adds a function that makes a `Space` from the search's settings, for --space."""
     _check_name(name, lambda name: name in NMT_NAS.space_settings.BUILT_IN)

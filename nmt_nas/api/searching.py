@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from nmt_nas.api import planning
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import SearchFlags
 from nmt_nas.cli.parser import Given
@@ -18,7 +19,11 @@ def search(binary: Binary, given: Given) -> list[Run]:
     saved = _saved_settings(binary, out_dir, given)
     values = {**saved, **given.values}
     flags = SearchFlags.from_values(values)
-    child = binary.settings.from_values(saved, *given.layers)
+    layers = [saved, *given.layers]
+    if saved and planning.budget_minutes(given.layers) == saved.get("planned_minutes"):
+        layers.append({"num_train_steps": saved["num_train_steps"]})
+    child, _ = planning.plan(binary, layers, flags.data_dir, planning.WORKER_DEVICES)
+    binary.refuse_foreign(given, child)
     space = binary.space_settings.from_values(values)
     settings = binary.search_group().from_values(values)
     budget = RunConfig.from_values(values)
@@ -28,11 +33,13 @@ def search(binary: Binary, given: Given) -> list[Run]:
 
     from nmt_nas.search.study import Study  # Dask is slow to import.
 
-    notes = {
+    notes: dict[str, object] = {
         "binary": binary.name,
         "data_dir": str(Path(flags.data_dir).expanduser().resolve()) if flags.data_dir else "",
         "named_settings": _named_settings(binary, saved, given),
     }
+    if minutes := planning.budget_minutes(given.layers):
+        notes["planned_minutes"] = minutes
     return Study(task, space, settings, budget, child.training.random_seed).run(out_dir, notes)
 
 
@@ -53,4 +60,4 @@ def _named_settings(binary: Binary, saved: Values, given: Given) -> list[str] | 
     earlier = saved.get("named_settings", [])
     if earlier is None:
         return None
-    return sorted({*earlier, *given.own_names} & set(binary.settings.names()))
+    return sorted({*earlier, *given.own_names} & binary.setting_names)

@@ -8,6 +8,7 @@ from nmt_nas.api.binary import Binary
 from nmt_nas.errors import InputError
 from nmt_nas.search.store import Store
 from nmt_nas.settings import as_flag, defaults_of
+from nmt_nas.training.settings import family_for
 
 
 class Suggestions:
@@ -31,7 +32,7 @@ class Suggestions:
         """Gives nothing unless there are finalists, and a test set for them."""
         if not self._has_child or not self._trains_models:
             return ""
-        child = self._binary.settings.from_values(self.study)
+        child = self._binary.settings_from(self.study)
         try:
             self._binary.task.open(Path(self.study["data_dir"]), child).folder.test_fingerprint()
         except (InputError, OSError):
@@ -45,7 +46,10 @@ class Suggestions:
             values["task"] = ""
         named = self.study.get("named_settings") or ()
         flags = []
-        for name, default in defaults_of(self._binary.flags()["search"].all).items():
+        # Families share some flags, and each has its own defaults for them.
+        family = family_for(self._binary.families, self.study)
+        defaults = defaults_of([*self._binary.flags()["search"].main, *family.GROUPS])
+        for name, default in defaults.items():
             value = values.get(name, default)
             if value != default or name in named:
                 flags.append(as_flag(name, value))

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from nmt_nas.api import evaluating
+from nmt_nas.api import evaluating, planning
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import BeamFlag, ExportFlags, InputFlags, TranslationTrainFlags
 from nmt_nas.api.full_size import with_winner
 from nmt_nas.api.results import Evaluation
 from nmt_nas.cli.parser import Keyword, PathLike
+from nmt_nas.errors import InputError
 from nmt_nas.folders import has_weights
 from nmt_nas.settings import Values, merge
 from nmt_nas.text.data_folder import DataFolder
@@ -44,6 +45,7 @@ class TranslationModels:
         out_dir: PathLike | None = None,
         data_dir: PathLike | None = None,
         preset: str | None = None,
+        train_minutes: float | None = None,
         from_study: PathLike | None = None,
         init_from: PathLike | None = None,
         until_step: int | None = None,
@@ -56,6 +58,7 @@ class TranslationModels:
             out_dir=out_dir,
             data_dir=data_dir,
             preset=preset,
+            train_minutes=train_minutes,
             from_study=from_study,
             init_from=init_from,
             until_step=until_step,
@@ -63,9 +66,9 @@ class TranslationModels:
         layers = with_winner(self.binary, given)
         flags = TranslationTrainFlags.from_values(merge(layers))
         folder = Path(flags.out_dir).expanduser()
-        resumes = flags.resumes(SETTINGS_FILE)
-        if resumes:
-            layers = [self._saved_layer(folder), *layers]
+        minutes = planning.budget_minutes(layers)
+        if flags.resumes(SETTINGS_FILE):
+            layers = self._over_saved(folder, layers)
             flags = TranslationTrainFlags.from_values(merge(layers))
         flags.require("data_dir", "out_dir")
         parent = None
@@ -74,14 +77,21 @@ class TranslationModels:
             if "learning_rate" not in merge(layers):
                 _warn_of_peak_rate(parent)
             layers = [parent.settings.values(), *layers]
-        settings = self._kind.from_values(*layers)
         device_config = DeviceConfig.from_values(given.values)
+        planned = planning.plan(self.binary, layers, flags.data_dir, device_config)
+        settings = cast(TranslationSettings, planned.settings)
+        self.binary.refuse_foreign(given, settings)
         data = DataFolder.open(Path(flags.data_dir).expanduser())
 
         from nmt_nas.training.devices import Devices
         from nmt_nas.translation.train import train
 
-        return train(data, folder, settings, Devices.open(device_config), parent, flags.until_step)
+        devices = Devices.open(device_config)
+        if planned.budget and devices.spans_machines:
+            raise InputError("With several machines, give --num_train_steps: all must agree on it.")
+        return train(
+            data, folder, settings, devices, parent, flags.until_step, train_minutes=minutes
+        )
 
     def evaluate(
         self,
@@ -136,7 +146,7 @@ class TranslationModels:
         device_config = DeviceConfig.from_values(values)
         # So that a flag's error does not wait for TensorFlow.
         saved = open_model_folder(model_dir, self._kind).settings
-        self._kind.from_values(saved.values(), decoding)
+        saved.from_values(saved.values(), decoding)
 
         from nmt_nas.api.translator import Translator
         from nmt_nas.training.devices import Devices
@@ -156,10 +166,14 @@ class TranslationModels:
         beam = BeamFlag.from_values(values).beam
         return expand_beam({**self._kind.decoding_group().pick(values), "beam": beam})
 
-    def _saved_layer(self, folder: Path) -> Values:
+    def _over_saved(self, folder: Path, layers: Sequence[Values]) -> list[Values]:
+        """Puts a run's saved settings under `layers`. The same minutes mean the same steps."""
         saved = ModelFolder.open(folder, self._kind)
         history = {"data_dir": saved.history.data_dir, "init_from": saved.history.init_from}
-        return {**saved.settings.values(), **history}
+        resumed = [{**saved.settings.values(), **history}, *layers]
+        if 0 < planning.budget_minutes(layers) == saved.history.train_minutes:
+            resumed.append({"num_train_steps": saved.settings.training.num_train_steps})
+        return resumed
 
 
 def _warn_of_peak_rate(parent: ModelFolder) -> None:

@@ -12,13 +12,19 @@ _WIDTH = 100
 def help_text(usage: str, summary: str, parser: Parser, full: bool) -> str:
     groups = parser.groups()
     lines = [f"usage: {usage} [flags]", "", summary]
+    shown: set[str] = set()
     for group in groups.all if full else groups.main:
-        lines += ["", f"{group.__doc__}:"]
-        lines += map(_describe, dataclasses.fields(group))
+        # Two families of models share many flags, and the second lists only those that differ.
+        described = [
+            text for text in map(_describe, dataclasses.fields(group)) if text not in shown
+        ]
+        shown.update(described)
+        if described:
+            lines += ["", f"{group.__doc__}:", *described]
     if groups.other:
         sources = (
             f"--preset= takes {', '.join(parser.presets.names())}. --flagfile= reads your own. "
-            "--plugin= loads a file of your own ops, spaces, strategies or tasks."
+            "--plugin= loads a file of your own ops, sublayers, spaces, strategies or tasks."
         )
         if not full:
             sources += " Each setting in a preset is also a flag: see --helpfull."

@@ -62,7 +62,8 @@ def total_cross_entropy(
         kernel_grad = matrix.gradient(rounded_outputs, logits_grad)
         if smoothing:
             outputs_grad -= smoothing * mean_column
-            kernel_grad -= smoothing / kernel.shape[1] * tf.reduce_sum(outputs, 0)[:, None]
+            vocab_size = tf.cast(tf.shape(kernel)[1], tf.float32)
+            kernel_grad -= smoothing / vocab_size * tf.reduce_sum(outputs, 0)[:, None]
         return [outputs_grad * grad, kernel_grad * grad]
 
     return with_gradient(forward, [outputs, kernel], backward)[0]

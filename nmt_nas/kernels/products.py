@@ -44,7 +44,8 @@ class Matrix:
 
     def __init__(self, value: tf.Tensor) -> None:
         self.value = value
-        is_large = value.shape.rank == 2 and value.shape.num_elements() >= MIN_ROUNDED_WEIGHTS
+        size = value.shape.num_elements()  # Unknown only for a shortlist of the vocabulary.
+        is_large = value.shape.rank == 2 and (size is None or size >= MIN_ROUNDED_WEIGHTS)
         self._dtype = tf.as_dtype(_precision.get()) if is_large else tf.float32
 
     def __call__(self, left: tf.Tensor) -> tf.Tensor:
@@ -72,7 +73,7 @@ class Matrix:
         left = self.round(left)
         grad = self.round(grad)
         columns = grad.shape[1]
-        has_slow_rows = _WIDE_ROWS_ARE_SLOW and columns % _SLOW_ROW_WIDTH == 0
+        has_slow_rows = _WIDE_ROWS_ARE_SLOW and columns and columns % _SLOW_ROW_WIDTH == 0
         if has_slow_rows and left.shape[1] <= _MOST_INPUTS_TO_PAD:
             padded = tf.pad(grad, [[0, 0], [0, _PADDING_COLUMNS]])
             return product(left, padded, transpose_a=True)[:, :columns]

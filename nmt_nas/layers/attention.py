@@ -26,6 +26,7 @@ class Scorer(Layer, abc.ABC):
     """A score of queries against keys, in two parts, so that the keys' part is computed once."""
 
     is_pairwise = False  # Whether it makes a vector for each pair of a query and a key.
+    deviation_limit = 0.0  # For `align`; 0 sets none.
 
     @abc.abstractmethod
     def prepare(
@@ -129,8 +130,30 @@ class Memory(NamedTuple):
     is_real: tf.Tensor  # [batch, 1, source]: false at padding.
 
 
-def align(scores: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
+def limit_deviation(scores: tf.Tensor, is_real: tf.Tensor, limit: float) -> tf.Tensor:
+    """Shrinks each query's scores so that their standard deviation stays under `limit`.
+
+    A score that is not bounded can grow until the softmax gives one key all the weight and passes
+    no gradient. With the mean and variance of the real keys' scores, this computes
+
+        (score - mean) / √(1 + variance / limit²)
+
+    which leaves small scores as they are, and still lets one key stand far above the rest.
+    """
+    is_real = tf.broadcast_to(
+        is_real, tf.broadcast_dynamic_shape(*map(tf.shape, (scores, is_real)))
+    )
+    count = tf.reduce_sum(tf.cast(is_real, tf.float32), -1, keepdims=True)
+    mean = tf.reduce_sum(tf.where(is_real, scores, 0.0), -1, keepdims=True) / count
+    centred = tf.where(is_real, scores - mean, 0.0)
+    variance = tf.reduce_sum(tf.square(centred), -1, keepdims=True) / count
+    return centred * tf.math.rsqrt(1 + variance / limit**2)
+
+
+def align(scores: tf.Tensor, is_real: tf.Tensor, deviation_limit: float = 0.0) -> tf.Tensor:
     """Takes the softmax of scores [batch, queries, source] over the keys that are real."""
+    if deviation_limit:
+        scores = limit_deviation(scores, is_real, deviation_limit)
     return tf.nn.softmax(tf.where(is_real, scores, -math.inf))
 
 
@@ -148,7 +171,7 @@ def attend(
     is_real = tf.broadcast_to(memory.is_real, [batch_size, tf.shape(queries)[1], source_length])
 
     scores = scorer.score(weights, memory.prepared_keys, queries)
-    alignments = align(scores, is_real)
+    alignments = align(scores, is_real, scorer.deviation_limit)
     contexts = memory.values(alignments)
 
     width = memory.values.value.shape[-1]

@@ -7,6 +7,8 @@ from nmt_nas.kernels.random_masks import draw_kept, rounded_rate
 
 # What to multiply by: one tensor, or none where nothing is dropped. A loop can carry either.
 Mask = tuple[tf.Tensor, ...]
+# In rows. It is longer than most sentences, so that a sentence seldom meets one row twice.
+_SLIDE = 61
 
 
 class Dropout:
@@ -33,6 +35,10 @@ class Dropout:
         """Draws a mask [rows, width] ahead of time, for `apply`."""
         return self._draw_mask(self._rate, rows, width)
 
+    def sharing_draws(self, rows: tf.Tensor, width: int, uses: int) -> "SlidingDropout":
+        """Gives the dropout for `uses` tensors of one shape, which draws far fewer random bits."""
+        return SlidingDropout(self.mask(rows + uses * _SLIDE, width), rows)
+
     @staticmethod
     def apply(values: tf.Tensor, mask: Mask) -> tf.Tensor:
         return mul(values, mask[0]) if mask else values
@@ -55,3 +61,18 @@ class Dropout:
         self._num_draws += 1
         # The seed's second half counts steps, which leaves its upper bits free.
         return self._seed + tf.constant([0, self._num_draws << 32], tf.int64)
+
+
+class SlidingDropout:
+    """Takes each of its masks from one tall mask, a little further down each time."""
+
+    def __init__(self, tall_mask: Mask, rows: tf.Tensor) -> None:
+        self._tall_mask = tall_mask
+        self._rows = rows
+        self._first_row = 0
+
+    def __call__(self, values: tf.Tensor) -> tf.Tensor:
+        first = self._first_row
+        self._first_row += _SLIDE
+        mask = tuple(tall[first : first + self._rows] for tall in self._tall_mask)
+        return Dropout.apply(values, mask)

@@ -12,6 +12,7 @@ import tensorflow as tf
 from nmt_nas.kernels.heads import dot_product_attention, join_heads, split_heads
 from nmt_nas.kernels.layer_norm import layer_norm
 from nmt_nas.kernels.products import dense
+from nmt_nas.kernels.rms_norm import unit_rms
 from nmt_nas.layers.base import Layer
 
 
@@ -47,6 +48,20 @@ class LayerNorm(Layer):
 
     def call(self, rows: tf.Tensor) -> tf.Tensor:
         return layer_norm(rows, self.read("gamma"), self.read("beta"), epsilon=1e-5)
+
+
+class RmsNorm(Layer):
+    """RMS normalisation (Zhang and Sennrich 2019): x / √mean(x²), times a gamma if `has_gain`."""
+
+    def __init__(self, width: int, has_gain: bool) -> None:
+        super().__init__()
+        self._has_gain = has_gain
+        if has_gain:
+            self.add_constant("gamma", [width], 1.0)
+
+    def call(self, rows: tf.Tensor) -> tf.Tensor:
+        rows = unit_rms(rows)
+        return rows * self.read("gamma") if self._has_gain else rows
 
 
 class FeedForward(Layer):

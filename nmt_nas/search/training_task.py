@@ -34,12 +34,24 @@ class Folder(Protocol):
     def test_fingerprint(self) -> str: ...
 
 
+class Budget(Protocol):
+    """A time to train in. With one, a quicker candidate gets more steps."""
+
+    @property
+    def minutes(self) -> float: ...
+
+    def fit(self, settings: Any) -> Any: ...
+
+    def values(self) -> dict[str, Any]: ...
+
+
 class TrainingTask(Task):
     """Subclasses import TensorFlow inside their methods, since only workers need it."""
 
     folder: Folder
     test_metrics: Sequence[Metric]  # All that `compare` can show.
     usual_test_metrics: Sequence[Metric]  # Those that it shows unless asked for others.
+    budget: Budget | None = None
 
     def __init__(self, folder: Folder, child: RunSettings) -> None:
         self.folder = folder
@@ -89,10 +101,11 @@ class TrainingTask(Task):
         return known[name]
 
     def settings(self) -> dict[str, Any]:
-        return {**self.child.values(), "data_fingerprint": self._fingerprint}
+        of_budget = self.budget.values() if self.budget else {}
+        return {**self.child.values(), **of_budget, "data_fingerprint": self._fingerprint}
 
     def default_settings(self) -> dict[str, Any]:
-        return defaults_of(self.child.GROUPS)
+        return {**defaults_of(self.child.GROUPS), "train_minutes": 0.0}
 
     def stock_candidate(self, flag: str) -> Values:
         return self.child.stock_for(flag)
@@ -113,7 +126,10 @@ class TrainingTask(Task):
 
     def settings_for(self, candidate: Values, seed: int) -> RunSettings:
         self.check_names(list(candidate))
-        return self.child.from_values(self.child.values(), candidate, {"random_seed": seed})
+        settings = self.child.from_values(self.child.values(), candidate, {"random_seed": seed})
+        if self.budget and "num_train_steps" not in candidate:
+            settings = self.budget.fit(settings)
+        return settings
 
     def check_data(self) -> None:
         if self.folder.fingerprint() != self._fingerprint:

@@ -34,6 +34,9 @@ class Sentences:
     def unknown_share(self) -> float:
         return np.count_nonzero(self._ids == UNKNOWN_ID) / max(1, len(self._ids))
 
+    def counts(self, vocab_size: int) -> np.ndarray:
+        return np.bincount(self._ids, minlength=vocab_size)
+
     def padded(self, rows: np.ndarray, padding: int, extra: int = 0) -> np.ndarray:
         """Gives those sentences as [rows, longest + extra]."""
         lengths = self.lengths[rows, None]

@@ -3,7 +3,6 @@
 import hashlib
 import http.client
 import logging
-import os
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from nmt_nas.console import progress_bar
 from nmt_nas.errors import RunError
 from nmt_nas.files import replacing
+from nmt_nas.runtime import cache_home
 
 _log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 30
@@ -21,8 +21,7 @@ class DownloadError(RunError):
 
 
 def cache_folder(given: str, dataset: str) -> Path:
-    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nmt-nas"
-    return Path(given or home_cache).expanduser() / dataset
+    return Path(given or cache_home()).expanduser() / dataset
 
 
 class Download(NamedTuple):

@@ -1,8 +1,12 @@
 """The order in which training reads its examples: a function of (seed, step)."""
 
 import abc
+import math
+import os
 
 import numpy as np
+
+_MIXED_UP_TO = float(os.environ.get("X_UP", 1.5))  # Times the mean length.
 
 
 class Order(abc.ABC):
@@ -52,4 +56,27 @@ class SortedOrder(Order):
         shuffled = random.permutation(self._keys.shape[1])
         ascending = shuffled[np.lexsort(self._keys[:, shuffled])]
         batches = np.split(ascending, self._cuts[::-1])
+        return [batches[index] for index in random.permutation(len(batches))]
+
+
+class MixedOrder(Order):
+    """Batches that mix lengths, with about `tokens` real tokens each.
+
+    A batch of one length gives a biased gradient. But attention is padded to a batch's longest
+    example, so the few that are far longer than the mean are batched with their like.
+    """
+
+    def __init__(self, lengths: np.ndarray, seed: int, tokens: int) -> None:
+        excess = lengths / (_MIXED_UP_TO * lengths.mean())
+        buckets = np.ceil(np.log2(np.maximum(excess, 1)))  # From there on, one for each doubling.
+        self._buckets = [np.flatnonzero(buckets == bucket) for bucket in np.unique(buckets)]
+        self._counts = [
+            min(math.ceil(lengths[rows].sum() / tokens), len(rows)) for rows in self._buckets
+        ]
+        super().__init__(seed)
+
+    def plan(self, random: np.random.Generator) -> list[np.ndarray]:
+        batches = []
+        for rows, count in zip(self._buckets, self._counts, strict=True):
+            batches += np.array_split(random.permutation(rows), count)
         return [batches[index] for index in random.permutation(len(batches))]

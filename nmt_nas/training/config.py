@@ -31,7 +31,9 @@ class TrainingConfig(Config):
 
     # The defaults are the tutorial's. Other models subclass this only to change some of them.
     num_train_steps: int = setting(12000, "Updates to make.", at_least=1)
-    optimizer: str = setting("sgd", "Optimiser.", choices=("sgd", "adam"))
+    optimizer: str = setting(
+        "sgd", "Optimiser. muon leaves all but matrices to Adam.", choices=("sgd", "adam", "muon")
+    )
     learning_rate: float = setting(1.0, "Peak learning rate. Adam needs far less than 1.", above=0)
     warmup_steps: int = setting(0, "Steps over which the rate rises to its peak.", at_least=0)
     warmup_share: float = setting(
@@ -47,9 +49,13 @@ class TrainingConfig(Config):
         "How the rate falls. The luong schemes halve it, late in the run.",
         choices=("", *_HALVINGS, "inverse_sqrt", "linear"),
     )
+    hold_share: float = setting(
+        0.0, "Under linear decay, the share of the run before the rate falls.", at_least=0, below=1
+    )
     adam_beta1: float = setting(0.9, "Decay of Adam's first moment.", at_least=0, below=1)
     adam_beta2: float = setting(0.999, "Decay of Adam's second moment.", at_least=0, below=1)
     adam_epsilon: float = setting(1e-8, "Added to Adam's divisor.", above=0)
+    muon_momentum: float = setting(0.85, "Decay of Muon's momentum.", at_least=0, below=1)
     l2_weight: float = setting(0.0, "Adds this times half the squared weights.", at_least=0)
     weight_decay: float = setting(0.0, "Shrinks weights by this times the rate.", at_least=0)
     average_decay: float = setting(
@@ -118,6 +124,7 @@ class TrainingConfig(Config):
         start = max(1, self._warmup_length)
         if step >= start and self.decay_scheme == "inverse_sqrt":
             return math.sqrt(start / (step + 1))
+        start = max(start, round(self.hold_share * steps))
         if step >= start and self.decay_scheme == "linear":
             return max(0, steps - step) / max(1, steps - start)
         return 1.0

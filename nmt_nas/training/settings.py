@@ -4,13 +4,14 @@ import dataclasses
 import difflib
 import logging
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Config, Values, as_flag, defaults_of, describe_changes, merge
 from nmt_nas.training.config import TrainingConfig
 
 _log = logging.getLogger(__name__)
+Family = TypeVar("Family", bound="RunSettings")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,9 @@ class RunSettings:
 
     GROUPS: ClassVar[Sequence[type[Config]]]  # The types of those four, in that order.
     BINARY: ClassVar[str]  # The one that trains this model.
+    TITLE: ClassVar[str] = "this model"
+    # Where a binary has several families of models: the setting whose presence chooses this one.
+    MARK: ClassVar[str] = ""
     # The settings that say what the model is made of, and not how large it is or how it trains.
     # Those that a user fixes for a study are kept when its winner is trained at full size.
     ARCHITECTURE: ClassVar[Sequence[str]] = ()
@@ -84,6 +88,8 @@ class RunSettings:
 
     def check_replaces(self, saved: "RunSettings", where: object, keeps_optimizer: bool) -> None:
         """Refuses changes that the weights in `where` do not fit, and reports the others."""
+        if type(saved) is not type(self):
+            raise InputError(f"The weights in {where} are of {saved.TITLE}, not of {self.TITLE}.")
         old = saved.model.structure()
         new = self.model.structure()
         if keeps_optimizer:
@@ -95,3 +101,13 @@ class RunSettings:
             # The tutorial's folders spell the depth by side, so --num_layers may only seem new.
             if name not in old and name != "num_layers":
                 _log.info("Using %s.", change)
+
+
+def family_for(families: Sequence[type[Family]], values: Values) -> type[Family]:
+    """Picks, among one binary's families, that whose mark is set, or else that which has none."""
+    marked = [family for family in families if values.get(family.MARK)]
+    return marked[0] if marked else next(family for family in families if not family.MARK)
+
+
+def groups_of(families: Sequence[type[RunSettings]]) -> list[type[Config]]:
+    return [group for family in families for group in family.GROUPS]

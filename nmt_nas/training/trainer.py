@@ -211,7 +211,7 @@ class Trainer:
         norm = figures[4]
         scale = limit / tf.maximum(norm, limit) / (divisor * self._loss_scale)
         self._optimizer.rate.assign(rate)
-        self.devices.strategy.run(self._optimizer.apply, (grads, scale))
+        self._optimizer.apply(grads, scale)
         self._optimizer.finish(self._step)
         self._step.assign_add(1)
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import math
 from collections.abc import Iterator, Sequence
 
 from nmt_nas.errors import InputError
@@ -67,7 +68,10 @@ class ModelData:
         self.tokenizer = tokenizer or folder.tokenizer()
 
     def for_training(self) -> TrainingData:
-        data = TrainingData(self.sides, self.training_corpus(), self.held_out("dev"))
+        corpus = self.training_corpus()
+        source, target = self.sides
+        target = dataclasses.replace(target, counts=corpus.target.counts(len(target.vocabulary)))
+        data = TrainingData((source, target), corpus, self.held_out("dev"))
         if not len(data.train):
             raise InputError(f"{self._folder.path} has no training pairs.")
         if not len(data.dev.corpus):
@@ -78,6 +82,16 @@ class ModelData:
         pairs = itertools.islice(self._pairs("train"), most_pairs)
         vocabularies = [side.vocabulary for side in self.sides]
         return Corpus(pairs, vocabularies, self._request.length_limits)
+
+    def spread_sample(self) -> tuple[Corpus, float]:
+        """Gives pairs from all over the training set, which may be sorted, and their share."""
+        count = sum(1 for _ in self._folder.pairs("train"))
+        if not count:
+            raise InputError(f"{self._folder.path} has no training pairs.")
+        stride = math.ceil(count / _SAMPLE_PAIRS)
+        pairs = list(itertools.islice(self._pairs("train"), 0, None, stride))
+        vocabularies = [side.vocabulary for side in self.sides]
+        return Corpus(pairs, vocabularies, self._request.length_limits), len(pairs) / count
 
     def held_out(self, split: str) -> HeldOut:
         raw_targets = None

@@ -1,6 +1,6 @@
 """A model folder: settings, vocabularies and tokeniser, beside the checkpoints.
 
-Opening one loads no TensorFlow; reading its checkpoints does.
+This file loads TensorFlow only to read checkpoints.
 """
 
 import dataclasses
@@ -20,6 +20,7 @@ from nmt_nas.text import digests
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import Vocabulary
+from nmt_nas.training.settings import family_for
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.settings import FAMILIES, TranslationSettings
 from nmt_nas.translation.sides import Side
@@ -54,6 +55,7 @@ class History:
     data_fingerprint: str = ""
     data_dir: str = ""
     longest_source: int = 0  # In tokens, after any cut.
+    train_minutes: float = 0.0  # The budget that its steps were worked out from.
     init_from: str = ""  # The parent that it fine-tunes.
     parent_scores: Scores = dataclasses.field(default_factory=dict)  # On this model's dev set.
 
@@ -68,20 +70,19 @@ class ModelFolder:
 
     @classmethod
     def open(cls, path: Path, kind: type[TranslationSettings] | None = None) -> Self:
-        """Opens a model of the family `kind` or, by default, of any that has been imported."""
+        """Opens a model of the same binary as `kind` or, by default, of any imported family."""
         if not (path / SETTINGS_FILE).is_file():
             command = f"{kind.BINARY} train" if kind else "train"
             raise InputError(f"{path} is not a model folder. Make one with `{command}`.")
         keys = ("binary", "settings", "text", "history", "digests", "plugins")
         content = FORMAT.read(path / SETTINGS_FILE, *keys)
         owner = content["binary"]
-        kind = kind or FAMILIES.get(owner)
-        if not kind or owner != kind.BINARY:
+        if owner not in FAMILIES or (kind and owner != kind.BINARY):
             raise InputError(f"{path} is a model of {owner}. Use `{owner}` commands on it.")
         plugins.require(content["plugins"], path)
         return cls(
             path,
-            kind.from_values(content["settings"]),
+            family_for(FAMILIES[owner], content["settings"]).from_values(content["settings"]),
             TextConfig.from_values(content["text"]),
             History(**content["history"]),
             content["digests"],

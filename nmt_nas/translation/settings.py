@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from nmt_nas.settings import Values
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.order import Order
+from nmt_nas.training.cost import Cost, Load
 from nmt_nas.training.settings import RunSettings
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.data import DataRequest
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from nmt_nas.translation.model import TranslationModel
 
 _log = logging.getLogger(__name__)
-# By the name that a model folder stores. A family is here once its settings have been imported.
-FAMILIES: dict[str, type["TranslationSettings"]] = {}
+# By the binary that a model folder names. A family is here once its settings have been imported.
+FAMILIES: dict[str, list[type["TranslationSettings"]]] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,8 @@ class TranslationSettings(RunSettings, abc.ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        FAMILIES.setdefault(cls.BINARY, cls)
+        if "BINARY" in vars(cls):  # A class without one only holds what families share.
+            FAMILIES.setdefault(cls.BINARY, []).append(cls)
 
     @property
     @abc.abstractmethod
@@ -55,6 +57,10 @@ class TranslationSettings(RunSettings, abc.ABC):
     @abc.abstractmethod
     def batch_order(self, corpus: Corpus) -> Order:
         """Says which pairs each step trains on."""
+
+    @abc.abstractmethod
+    def step_cost(self, load: Load) -> Cost:
+        """Counts the model's work in one training step."""
 
     @property
     def translates(self) -> bool:

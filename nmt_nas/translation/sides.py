@@ -19,6 +19,7 @@ from nmt_nas.text.vocabulary import Vocabulary, count_tokens
 class Side:
     vocabulary: Vocabulary
     vectors: np.ndarray | None = None  # Pretrained: [vocabulary, width].
+    counts: np.ndarray | None = None  # Of each token in the training text. Only training has them.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -31,11 +31,12 @@ def train(
     parent: ModelFolder | None = None,
     until_step: int = 0,
     warns_of_data: bool = True,
+    train_minutes: float = 0.0,
 ) -> Trained:
     """Trains or resumes, up to `until_step` or to the end.
 
     A new run takes the weights, vocabularies and subwords of `parent`, if there is one, and starts
-    its schedule and optimiser afresh.
+    its schedule and optimiser afresh. `train_minutes` is only stored: the settings have the steps.
     """
     metrics = [metric.name for metric in available_metrics(settings.translates, data.has_raw_text)]
     if settings.training.early_stopping_metric not in metrics:
@@ -49,6 +50,8 @@ def train(
         hint = f", and to go on from these weights add --init_from={out_dir}"
         check_same_data(out_dir, earlier.history.data_fingerprint, history.data_fingerprint, hint)
         history = earlier.history
+        if earlier.settings.training.num_train_steps == settings.training.num_train_steps:
+            train_minutes = train_minutes or history.train_minutes
     if earlier:
         model_data = _data_for(earlier, data, settings)
         settings.check_replaces(earlier.settings, earlier.path, keeps_optimizer=bool(saved))
@@ -59,7 +62,9 @@ def train(
     if warns_of_data and devices.is_chief:
         warn_of_losses(run.data.train)
     longest_source = int(run.data.train.source.lengths.max())
-    history = dataclasses.replace(history, data_dir=str(data.path), longest_source=longest_source)
+    history = dataclasses.replace(
+        history, data_dir=str(data.path), longest_source=longest_source, train_minutes=train_minutes
+    )
     folder = ModelFolder(out_dir, settings, data.config, history, digests={})
     session = _TranslationSession(run, folder, saved, metrics, parent)
     fit(run, until_step, session)

@@ -87,7 +87,7 @@ class TutorialFolder(ModelFolder):
 
     @classmethod
     def open(cls, path: Path, kind: type[TranslationSettings] | None = None) -> Self:
-        if kind not in (None, GnmtSettings):
+        if kind and kind.BINARY != GnmtSettings.BINARY:
             raise InputError(f"{path} is a model of the tutorial. Use `nmt-nas` commands on it.")
         values = read_hparams(path / HPARAMS_FILE)
         return cls.of(

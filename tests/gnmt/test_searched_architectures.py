@@ -45,6 +45,7 @@ CONFIGS = [
         input_feeding=index % 4 != 1,
         bridge="backward" if index in (3, 7) else "layers",
         init_weight=0.5,
+        score_deviation_limit=0.5 if index in (1, 2, 3) else 0.0,
     )
     for index, (encoder_type, architecture) in enumerate(LAYOUTS)
 ]
@@ -270,3 +271,17 @@ def test_without_input_feeding_the_cells_never_see_the_attention(batch):
         )
         model, other = build(config), batch._replace(source=(batch.source + 1) % 11)
         assert np.array_equal(model(batch), model(other)) != input_feeding
+
+
+@pytest.mark.parametrize("input_feeding", [True, False])
+def test_a_limit_on_the_scores_deviation_stops_saturation(batch, input_feeding):
+    def log_weights(limit):
+        values = {"attention_program": "mul,linear", "input_feeding": input_feeding}
+        model = build(ModelConfig(num_units=5, init_weight=1, score_deviation_limit=limit, **values))
+        (kernel,) = model.decoder.scorer.named.values()
+        kernel.assign(1e5 * kernel)
+        # The second sentence has six keys, and one query.
+        return np.log(model.alignments(batch)[1, 0].numpy() + 1e-30)
+
+    assert log_weights(limit=0.0).max() > -1e-6
+    assert log_weights(limit=2.0).std() == pytest.approx(2, rel=1e-3)

@@ -22,3 +22,13 @@ def test_a_whole_tensor_is_dropped_at_its_rate_and_keeps_its_mean():
     assert {tuple(draw) for draw in draws} == {(0, 0, 0), (1.25, 1.25, 1.25)}
     assert draws.mean() == pytest.approx(1, abs=0.1)
     np.testing.assert_array_equal(Dropout().all_or_nothing(tf.ones(3), 0.2), [1, 1, 1])
+
+
+def test_masks_that_share_their_draws_still_differ_as_independent_ones_do():
+    ones = tf.ones([300, 100])
+    drop = Dropout(0.2, tf.constant([7, 1], tf.int64)).sharing_draws(300, 100, uses=3)
+    masks = [drop(ones).numpy() for _ in range(3)]
+    for index, mask in enumerate(masks):
+        assert mask.mean() == pytest.approx(1, abs=0.01)
+        assert np.mean(mask != masks[index - 1]) == pytest.approx(2 * 0.2 * 0.8, abs=0.01)
+    np.testing.assert_array_equal(Dropout().sharing_draws(300, 100, uses=1)(ones), ones)

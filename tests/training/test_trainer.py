@@ -8,7 +8,9 @@ import tensorflow as tf
 
 from nmt_nas.kernels.products import dense
 from nmt_nas.training import config as config_module
-from nmt_nas.training.config import TrainingConfig
+from nmt_nas.training import muon
+from nmt_nas.training.config import DeviceConfig, TrainingConfig
+from nmt_nas.training.devices import Devices
 from nmt_nas.training.gradients import Loss
 from nmt_nas.training.trainer import Trainer
 
@@ -24,18 +26,21 @@ class Batch(NamedTuple):
 class Squares:
     def __init__(self, factor=1.0):
         self.kernel, self._factor = tf.Variable(START), factor
+        self.bias = tf.Variable([0.0])  # The loss ignores it.
 
     def named_weights(self):
-        return {"kernel": self.kernel}
+        return {"kernel": self.kernel, "bias": self.bias}
 
     def loss(self, batch, seed=None):
         total = self._factor * tf.reduce_sum(dense(batch.inputs, self.kernel.value()) ** 2) / 2
         return Loss(total, *[tf.shape(batch.inputs)[0]] * 3)
 
 
-def trained(config, factor=1.0):
-    model = Squares(factor)
-    trainer = Trainer(model, config, Batch(tf.TensorSpec([None, 128])))
+def trained(config, factor=1.0, devices=None):
+    devices = devices or Devices()
+    with devices.strategy.scope():
+        model = Squares(factor)
+    trainer = Trainer(model, config, Batch(tf.TensorSpec([None, 128])), devices)
     assert len(list(trainer.run(lambda _: [Batch(INPUTS)] * 9))) == config.num_train_steps
     return model.kernel, trainer
 
@@ -58,6 +63,37 @@ def test_adam_with_both_decays_and_an_average_equals_numpy():
     with trainer.averaged():
         np.testing.assert_allclose(kernel, average, atol=1e-6)
     np.testing.assert_allclose(kernel, weight, atol=1e-6)
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_muon_equals_its_polynomial_on_the_singular_values(replicas):
+    values = {"optimizer": "muon", "learning_rate": 0.01, "num_train_steps": 3, "weight_decay": 2.0}
+    config = TrainingConfig(**values, muon_momentum=0.6, max_gradient_norm=1e9)
+    kernel, trainer = trained(config, devices=Devices.open(DeviceConfig(num_gpus=replicas)))
+    weight = START.astype(float)
+    momentum = 0
+    for _ in range(3):
+        grad = INPUTS.T @ INPUTS @ weight / 5
+        momentum = 0.6 * momentum + grad
+        left, singular, right = np.linalg.svd(grad + 0.6 * momentum, full_matrices=False)
+        singular /= np.linalg.norm(singular)
+        for _ in range(3):
+            singular = 3.4445 * singular - 4.7750 * singular**3 + 2.0315 * singular**5
+        weight = (weight - 0.01 * muon.STEP_RMS * 256**0.5 * (left * singular) @ right) * 0.98
+    np.testing.assert_allclose(kernel, weight, atol=1e-6)
+    assert {"kernel/Muon", "bias/Adam"} <= trainer.named_state().keys()
+    assert not {"kernel/Adam", "bias/Muon"} & trainer.named_state().keys()
+
+
+def test_a_tall_matrix_is_orthogonalised_as_its_transpose():
+    wide = tf.constant(RANDOM.normal(size=(2, 3, 7)), tf.float32)
+    tall = muon.orthogonalize(tf.linalg.matrix_transpose(wide))
+    np.testing.assert_allclose(tall, np.swapaxes(muon.orthogonalize(wide), 1, 2), atol=1e-5)
+
+
+def test_the_rate_holds_and_then_falls_evenly():
+    config = TrainingConfig(num_train_steps=10, hold_share=0.6, decay_scheme="linear")
+    assert [config.rate_at(step) for step in (0, 6, 7, 9)] == [1, 1, 0.75, 0.25]
 
 
 def test_a_share_of_warm_up_and_linear_decay_scale_with_the_run():

@@ -46,6 +46,9 @@ class ModelConfig(Config):
     attention_architecture: str = setting(
         "standard", "Where attention enters the decoder.", choices=("standard", "gnmt", "gnmt_v2")
     )
+    score_deviation_limit: float = setting(
+        0.0, "Stops attention from saturating. Try 3; 0 sets no limit.", at_least=0
+    )
     output_attention: bool = setting(True, "Predict from the attention vector (standard only).")
     input_feeding: bool = setting(True, "Feed the last attention vector to the first layer.")
     pass_hidden_state: bool = setting(True, "Start the decoder from the encoder's state.")

@@ -95,6 +95,7 @@ class Decoder(tf.keras.layers.Layer):
         if config.attends:
             self.memory_layer = Projection(memory_width, units)
             self.scorer = make_scorer(config)
+            self.scorer.deviation_limit = config.score_deviation_limit
         if self.has_attention_layer:
             self.attention_layer = Projection(units + memory_width, units)
 

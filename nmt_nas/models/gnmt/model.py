@@ -8,7 +8,7 @@ import tensorflow as tf
 from nmt_nas.kernels.cross_entropy import total_cross_entropy
 from nmt_nas.kernels.nests import Nest
 from nmt_nas.kernels.packing import Packing
-from nmt_nas.layers.base import Projection, count_parameters
+from nmt_nas.layers.base import Projection
 from nmt_nas.layers.cells import State
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.embedding import Embedding, PretrainedEmbedding
@@ -137,13 +137,6 @@ class Seq2Seq(tf.keras.layers.Layer):
         scopes |= weight_names.decoder_scopes(self.decoder)
         scopes[weight_names.OUTPUT_PROJECTION_SCOPE] = self.output_projection
         return scopes
-
-
-def count_model_parameters(config: ModelConfig, vocab_size: int) -> int:
-    """Counts the parameters of a model with `vocab_size` tokens on each side."""
-    with tf.Graph().as_default():  # A graph that never runs allocates no weights.
-        model = Seq2Seq(config, Lexicon(vocab_size), Lexicon(vocab_size))
-        return count_parameters(model.named_weights())
 
 
 def _embedding(config: ModelConfig, lexicon: Lexicon) -> Embedding | PretrainedEmbedding:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from nmt_nas.errors import InputError
 from nmt_nas.models.gnmt.config import SEARCHABLE_PARTS, ModelConfig
+from nmt_nas.models.gnmt.cost import step_cost
 from nmt_nas.settings import Values
 from nmt_nas.text.config import BatchConfig
 from nmt_nas.text.corpus import BatchOrder, Corpus
 from nmt_nas.text.order import Order
 from nmt_nas.training.config import TrainingConfig
+from nmt_nas.training.cost import Cost, Load
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.settings import TranslationSettings
 from nmt_nas.translation.sides import Side, VocabularyPlan
@@ -26,6 +28,7 @@ class GnmtSettings(TranslationSettings):
 
     GROUPS = (ModelConfig, BatchConfig, TrainingConfig, DecodeConfig)
     BINARY = "nmt-nas"
+    TITLE = "the tutorial's model"
     ARCHITECTURE = (
         "cell",
         "unit_type",
@@ -33,6 +36,7 @@ class GnmtSettings(TranslationSettings):
         "attention_program",
         "attention",
         "attention_architecture",
+        "score_deviation_limit",
         "output_attention",
         "input_feeding",
         "encoder_type",
@@ -74,6 +78,9 @@ class GnmtSettings(TranslationSettings):
 
     def batch_order(self, corpus: Corpus) -> Order:
         return BatchOrder(corpus, self.batches, self.training.random_seed)
+
+    def step_cost(self, load: Load) -> Cost:
+        return step_cost(self.model, load)
 
     def stock_for(self, name: str) -> dict[str, Any]:
         """A part is named by its string if it has one, and else by its stock setting."""

@@ -84,7 +84,7 @@ def _attend_at_once(
     memory = cast(Memory, start.memory)
     queries = packing.unpack(outputs)  # [batch, target, units]
     scores = decoder.scorer(start.keys, start.source_lengths, queries, packing.lengths)
-    alignments = align(scores, memory.is_real)  # [batch, target, source]
+    alignments = align(scores, memory.is_real, decoder.scorer.deviation_limit)
     if decoder.config.output_attention:
         contexts = packing.pack(memory.values(alignments))
         outputs = add(start.weights.attention_layer(outputs), contexts)

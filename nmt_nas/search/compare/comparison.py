@@ -21,6 +21,7 @@ from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.task import Outcome
 from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import describe_changes
+from nmt_nas.training.speed import Speed
 
 _log = logging.getLogger(__name__)
 SETTINGS_FILE = "compare.json"
@@ -104,7 +105,9 @@ class Comparison:
         queue = collections.deque(entry for entry in wanted if not self._is_done(entry, folder))
         if not queue:
             return
-        _log.info("Training %d models, of %d steps each.", len(queue), self.task.steps)
+        budget = self.task.budget
+        length = f"{budget.minutes:g} minutes" if budget else f"{self.task.steps} steps"
+        _log.info("Training %d models, of %s each.", len(queue), length)
         self.task.warn_of_data()
         done = len(wanted) - len(queue)
         failures = []
@@ -130,6 +133,13 @@ class Comparison:
                 _log.info("[%d/%d] %s: %s", done, len(wanted), entry, _summary(trial))
         if failures:
             raise RunError(f"{failures[0]}\nThe same command goes on from the finished models.")
+
+
+def saved_speed(folder: Path) -> Speed | None:
+    """Gives the machine's speed from which a comparison there worked out its steps, if it did."""
+    path = folder / SETTINGS_FILE
+    speed = FORMAT.read(path, "settings")["settings"].get("speed") if path.exists() else None
+    return Speed(**speed) if speed else None
 
 
 def read_rows(folder: Path) -> list[Row]:

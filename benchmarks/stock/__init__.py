@@ -1,0 +1,1 @@
+"""The experiments behind the block model's figures in docs/results.md."""

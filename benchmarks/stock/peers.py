@@ -1,0 +1,80 @@
+"""OpenNMT-tf and JoeyNMT, given the time that `stock` has, and the best of three Transformers."""
+
+import functools
+import time
+from pathlib import Path
+
+from benchmarks.jobs import OURS, Bench, measure
+from benchmarks.stock.trials import Lab, Row, evaluate
+from nmt_nas.files import write_lines
+from nmt_nas.settings import Values
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.lines import read_lines, split_tokens
+
+# They get what both can do of our recipe: our subwords, norms before, one embedding, AdamW, and a
+# rate that ends at zero. Their clock stops before they score the dev set, and ours does not.
+SHARED = {
+    "heads": 4,
+    "pre_norm": True,
+    "share_vocab": True,
+    "optimizer": "adam",
+    "weight_decay": 0.1,
+    "label_smoothing": 0.1,
+    "src_max_len": 256,
+    "beam_width": 5,
+    "length_penalty_weight": 1.0,
+    "infer_batch_size": 32,
+}
+_COLUMNS = ("encoder_layers", "decoder_layers", "num_units", "inner_width", "dropout")
+_COLUMNS += ("learning_rate", "batch_tokens")
+CONFIGURATIONS = {
+    "small": dict(zip(_COLUMNS, (2, 1, 128, 384, 0.0, 0.004, 1024), strict=True)),
+    "deep": dict(zip(_COLUMNS, (3, 2, 128, 384, 0.1, 0.004, 2048), strict=True)),
+    "wide": dict(zip(_COLUMNS, (2, 2, 256, 512, 0.1, 0.002, 2048), strict=True)),
+}
+
+
+def race(lab: Lab, corpus: str) -> None:
+    """Chooses each peer's configuration on dev data at T. The best is scored at T / 3 too."""
+    lab.require("peers")
+    data_dir = getattr(lab, f"{corpus}_dir")
+    bench = Bench(data_dir=data_dir, peers=lab.peers, work_dir=f"{lab.work_dir}/{corpus}")
+    minutes = lab.baseline_minutes()
+    for peer in sorted(bench.commands.keys() - {OURS}):
+        dev_scores = {}
+        for name in CONFIGURATIONS:
+            key = {"corpus": corpus, "peer": peer, "configuration": name, "budget": "T"}
+            work = functools.partial(_train, bench, peer, name, minutes)
+            dev_scores[name] = float(lab.table("peers_on_dev").row(key, work)["dev_bleu"])
+        best = max(dev_scores, key=dev_scores.__getitem__)
+        for budget, share in (("T", 1), ("T/3", 1 / 3)):
+            key = {"corpus": corpus, "peer": peer, "configuration": best, "budget": budget}
+            lab.table("peers").row(key, functools.partial(_test, bench, peer, best, share * minutes))
+
+
+def _job(bench: Bench, peer: str, name: str, minutes: float, work: str, **fields: object) -> Row:
+    settings: Values = {**SHARED, **CONFIGURATIONS[name]}
+    return measure(bench.job(peer, f"{name}_{minutes:.3g}", work, settings, **fields))
+
+
+def _train(bench: Bench, peer: str, name: str, minutes: float) -> Row:
+    trained = _job(bench, peer, name, minutes, "race", started=time.time(), seconds=60 * minutes)
+    return {"minutes": minutes, **trained, **_scores(bench, peer, name, minutes, "dev")}
+
+
+def _test(bench: Bench, peer: str, name: str, minutes: float) -> Row:
+    if not (bench.model_dir(peer, f"{name}_{minutes:.3g}") / "dev.out").exists():
+        _train(bench, peer, name, minutes)
+    return {"minutes": minutes, **_scores(bench, peer, name, minutes, "test")}
+
+
+def _scores(bench: Bench, peer: str, name: str, minutes: float, split: str) -> Row:
+    folder = DataFolder.open(Path(bench.data_dir))
+    source = str(folder.files(split)[0])
+    output = bench.model_dir(peer, f"{name}_{minutes:.3g}") / f"{split}.out"
+    files = {"warm_up_file": source, "input_file": source, "output_file": str(output)}
+    _job(bench, peer, name, minutes, "translate", **files)
+    tokenizer = folder.tokenizer()
+    write_lines(output, [tokenizer.decode(split_tokens(line)) for line in read_lines(output)])
+    scores = evaluate(bench.data_dir, split, f"--predictions_file={output}")
+    return {f"{split}_{metric}": score for metric, score in scores.items()}

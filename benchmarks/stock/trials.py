@@ -1,0 +1,117 @@
+"""What the experiments share: their flags, their tables of results, and one timed `train`."""
+
+import csv
+import dataclasses
+import hashlib
+import json
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from benchmarks.jobs import as_flags, execute
+from nmt_nas.errors import RunError
+from nmt_nas.files import csv_line, write_lines
+from nmt_nas.runtime import count_cores, processor_fact
+from nmt_nas.settings import Config, Values, setting
+from nmt_nas.text.data_folder import DataFolder
+
+NMT_NAS = [sys.executable, "-m", "nmt_nas"]
+Row = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Lab(Config):
+    """Experiments"""
+
+    experiments: str = setting("", "Which to run, in order, separated by commas.")
+    words_dir: str = setting("", "Multi30k's tokenised files, with --min_count=5. It gives T.")
+    multi30k_dir: str = setting("", "The same, with --subword_option=spm --vocab_size=auto.")
+    tatoeba_dir: str = setting("", "Tatoeba's raw text, prepared in the same way.")
+    peers: str = setting("", "name=command;... for OpenNMT-tf and JoeyNMT.")
+    work_dir: str = setting("runs/stock", "Keeps the models.")
+    results_dir: str = setting("benchmarks/results/stock", "Gets one table for each experiment.")
+
+    def table(self, name: str) -> "Table":
+        return Table(Path(self.results_dir) / f"{name}.csv")
+
+    def model_dir(self, *names: object) -> Path:
+        return Path(self.work_dir).resolve() / hashlib.sha256(repr(names).encode()).hexdigest()[:12]
+
+    def baseline_minutes(self) -> float:
+        """Gives T, the time of `train --preset=multi30k`, which is measured once a machine."""
+
+        def measure() -> Row:
+            self.require("words_dir")
+            return self.train(self.words_dir, {"preset": "multi30k"})
+
+        return float(self.table("baseline").row({"machine": machine()}, measure)["seconds"]) / 60
+
+    def train(self, data_dir: str, flags: Values, scores_test: bool = False) -> Row:
+        """Runs `nmt-nas train` from the start, since its time is part of the result."""
+        folder = self.model_dir(data_dir, flags)
+        shutil.rmtree(folder, ignore_errors=True)
+        places = [f"--data_dir={data_dir}", f"--out_dir={folder}"]
+        try:
+            finished = execute([*NMT_NAS, "train", *places, *as_flags(flags)])
+        except RunError as error:
+            if "diverged" not in str(error):
+                raise
+            return {"diverged": True}
+        row = {"seconds": finished.seconds, "peak_megabytes": finished.peak_megabytes}
+        row |= _printed_json(finished.output)
+        if scores_test:
+            source, _ = DataFolder.open(Path(data_dir)).raw_files("test")
+            scores = evaluate(data_dir, "test", f"--model_dir={folder}", f"--input_file={source}")
+            row |= {f"test_{name}": score for name, score in scores.items()}
+        return row
+
+
+class Table:
+    """A CSV file that gains a row as each run ends, so that an experiment can stop and go on."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.rows: list[Row] = []
+        if path.exists():
+            with path.open(newline="", encoding="utf-8") as file:
+                self.rows = list(csv.DictReader(file))
+
+    def row(self, key: Mapping[str, object], measure: Callable[[], Row]) -> Row:
+        """Gives the row that has the columns of `key`, and first measures it if there is none."""
+        spelt = {name: str(value) for name, value in key.items()}
+        for row in self.rows:
+            if spelt.items() <= row.items():
+                return row
+        print(self._path.stem, *spelt.values(), file=sys.stderr, flush=True)
+        measured = {name: _rounded(value) for name, value in measure().items()}
+        self.rows.append({**spelt, **measured, "machine": machine()})
+        columns = list(dict.fromkeys(name for row in self.rows for name in row))
+        cells = [[row.get(name, "") for name in columns] for row in self.rows]
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        write_lines(self._path, map(csv_line, [columns, *cells]))
+        return self.rows[-1]
+
+
+def machine() -> str:
+    return f"{count_cores()} cores of {processor_fact('model name')}"
+
+
+def evaluate(data_dir: str, split: str, *flags: str) -> Row:
+    """Scores translations of a split against its references, as the user wrote them."""
+    folder = DataFolder.open(Path(data_dir))
+    _, reference = folder.raw_files(split)
+    command = [*NMT_NAS, "evaluate", f"--reference_file={reference}", *flags]
+    printed = _printed_json(execute([*command, f"--tokenized={folder.config.tokenized}"]).output)
+    return {name: printed[name] for name in ("tokenized_bleu", "bleu", "chrf")}
+
+
+def _printed_json(output: str) -> Row:
+    """A command's result comes after its logs."""
+    printed: Row = json.JSONDecoder().raw_decode(output, ("\n" + output).rindex("\n{\n"))[0]
+    return printed
+
+
+def _rounded(value: object) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

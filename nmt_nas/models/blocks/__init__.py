@@ -1,0 +1,1 @@
+"""The block model: an encoder and a decoder, each a sequence of sublayers."""

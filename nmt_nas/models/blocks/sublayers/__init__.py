@@ -1,0 +1,1 @@
+"""The built-in sublayers, one to a file. `../sublayer.py` says what each must give."""

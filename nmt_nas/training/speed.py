@@ -1,0 +1,79 @@
+"""A machine's speed, which turns a `Cost` into seconds. Imports no TensorFlow.
+
+It is measured once and then kept, so that one command gives the same steps every time.
+"""
+
+import dataclasses
+import hashlib
+import json
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+from nmt_nas.errors import InputError, RunError
+from nmt_nas.formats import Format
+from nmt_nas.runtime import cache_home, count_cores, processor_fact, visible_gpus
+from nmt_nas.training.config import DeviceConfig, TrainingConfig
+from nmt_nas.training.cost import Cost
+
+_log = logging.getLogger(__name__)
+FORMAT = Format()
+# Passes over the weights, and ops for each thousand of them, that an update makes.
+_UPDATE_PASSES = {"sgd": 4, "adam": 8, "muon": 12}
+MUON_ITERATIONS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Speed:
+    """The seconds for one unit of each kind of work, while every lane is at work."""
+
+    product: float
+    value: float
+    launch: float
+    tracing: float  # For one op. It also stands for the speed of all other work in Python.
+    lanes: int
+
+    def step_seconds(self, cost: Cost, training: TrainingConfig) -> float:
+        """Predicts a step: the model's `cost`, and the update."""
+        products = cost.products
+        if training.optimizer == "muon":
+            products += MUON_ITERATIONS * cost.orthogonalizing
+        parts = self.lanes * training.accumulation_steps  # Each makes a whole gradient.
+        values = cost.values + cost.weights * (_UPDATE_PASSES[training.optimizer] + 2 * parts)
+        launches = cost.launches * training.accumulation_steps
+        return products * self.product + values * self.value + launches * self.launch
+
+
+def speed_file(devices: DeviceConfig, precision: str) -> Path:
+    machine = [processor_fact("model name"), count_cores(), len(visible_gpus())]
+    key = json.dumps([*machine, devices.values(), precision])
+    return cache_home() / "speed" / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
+
+
+def machine_speed(devices: DeviceConfig, precision: str) -> Speed:
+    """Gives the kept measurement, or else makes one."""
+    path = speed_file(devices, precision)
+    if path.exists():
+        try:
+            return Speed(**FORMAT.read(path, "speed")["speed"])
+        except (InputError, TypeError):
+            raise InputError(f"{path} is damaged. Delete it, and try again.") from None
+
+    _log.info("Measuring this machine's speed.")
+    # In a process of its own, since TensorFlow's threads and devices can be set up only once.
+    request = json.dumps({"devices": devices.values(), "precision": precision})
+    command = [sys.executable, "-m", "nmt_nas.training.stopwatch", request]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if finished.returncode:
+        raise RunError(f"Measuring the machine's speed failed:\n{finished.stderr[-1000:]}")
+    measured = json.loads(finished.stdout)
+    if measured["was_busy"]:
+        _log.warning("Other programs are using the cores, so this measurement is not kept.")
+    else:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            FORMAT.write(path, {"speed": measured["speed"]})
+        except OSError as error:
+            _log.warning("The measurement cannot be kept: %s", error)
+    return Speed(**measured["speed"])

@@ -1,0 +1,139 @@
+"""Turns minutes into training steps, by a formula. Imports no TensorFlow."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from nmt_nas.errors import InputError
+from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.training.cost import Load
+from nmt_nas.training.speed import Speed
+from nmt_nas.translation.data import DataRequest, ModelData
+from nmt_nas.translation.settings import TranslationSettings
+
+Settings = TypeVar("Settings", bound=TranslationSettings)
+
+# Work in Python, as multiples of the time that the stopwatch takes to trace one op.
+_IMPORTS = 9000
+_READING_A_TOKEN = 0.0015
+_TRACING_AN_OP = 9.0  # For training, with its gradient's tape and the graph's optimisation.
+_TRACING_AN_OP_TO_SCORE = 4.0
+_SCORING_A_SENTENCE = 1.5
+# Decoding a token, as a share of training on it. A step's few rows make poor use of a core.
+_SHARE_TO_READ = 0.7
+_SHARE_FOR_A_HYPOTHESIS = 0.6
+
+
+class Sample(NamedTuple):
+    """What the formula knows of a data folder."""
+
+    corpus: Corpus  # Pairs from all over the training set.
+    share: float  # Of the training set.
+    dev_pairs: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """What a run will take."""
+
+    load: Load
+    steps_per_epoch: float
+    step_seconds: float
+    start_seconds: float  # All that happens once: imports, reading and tracing.
+    scoring_seconds: float  # One checkpoint, with its dev scores.
+
+    def seconds(self, steps: int, steps_per_checkpoint: int) -> float:
+        scoring = math.ceil(steps / steps_per_checkpoint) * self.scoring_seconds
+        return self.start_seconds + steps * self.step_seconds + scoring
+
+    def steps_within(self, seconds: float, steps_per_checkpoint: int) -> int:
+        """Gives the most steps that fit, which may be none."""
+        period = steps_per_checkpoint * self.step_seconds + self.scoring_seconds
+        periods, rest = divmod(max(0.0, seconds - self.start_seconds), period)
+        last_steps = max(0.0, rest - self.scoring_seconds) // self.step_seconds
+        return int(periods * steps_per_checkpoint + last_steps)
+
+
+class Estimator:
+    """Estimates runs on one data folder and one machine."""
+
+    def __init__(self, folder: DataFolder, speed: Speed) -> None:
+        self.folder = folder
+        self.speed = speed
+        self._samples: dict[DataRequest, Sample] = {}
+
+    def estimate(self, settings: TranslationSettings) -> Estimate:
+        sample = self._sample(settings.data_request)
+        load, batches = _mean_batch(settings, sample.corpus)
+        cost = settings.step_cost(load)
+        step_seconds = self.speed.step_seconds(cost, settings.training)
+        steps_per_epoch = batches / sample.share
+
+        tokens = steps_per_epoch * (load.source_tokens + load.target_tokens)
+        start = _IMPORTS + tokens * _READING_A_TOKEN
+        start += cost.ops * (_TRACING_AN_OP + _TRACING_AN_OP_TO_SCORE)
+        share = _SHARE_TO_READ + settings.decoding.hypotheses * _SHARE_FOR_A_HYPOTHESIS
+        scoring_seconds = sample.dev_pairs / load.sentences * step_seconds * share
+        scoring_seconds += sample.dev_pairs * _SCORING_A_SENTENCE * self.speed.tracing
+        return Estimate(
+            load, steps_per_epoch, step_seconds, start * self.speed.tracing, scoring_seconds
+        )
+
+    def _sample(self, request: DataRequest) -> Sample:
+        if request not in self._samples:
+            corpus, share = ModelData(self.folder, request).spread_sample()
+            dev_pairs = sum(1 for _ in self.folder.pairs("dev"))
+            self._samples[request] = Sample(corpus, share, dev_pairs)
+        return self._samples[request]
+
+
+@dataclasses.dataclass(frozen=True)
+class Budget:
+    """The time that a whole `train` command may take."""
+
+    estimator: Estimator
+    minutes: float
+
+    def fit(self, settings: Settings) -> Settings:
+        """Gives the same settings, with the steps that fill the time."""
+        estimate = self.estimator.estimate(settings)
+        steps = estimate.steps_within(60 * self.minutes, settings.training.steps_per_checkpoint)
+        if not steps:
+            raise InputError(
+                f"--train_minutes={self.minutes:g} leaves no time to train: starting this model "
+                f"and scoring the dev set take {estimate.seconds(1, 1) / 60:.2g} minutes here."
+            )
+        return settings.from_values(settings.values(), {"num_train_steps": steps})
+
+    def describe(self, settings: TranslationSettings) -> str:
+        estimate = self.estimator.estimate(settings)
+        steps = settings.training.num_train_steps
+        return (
+            f"{self.minutes:g} minutes allow {steps:,} steps of {estimate.step_seconds:.2g} s, "
+            f"which is {steps / estimate.steps_per_epoch:.1f} passes over the corpus."
+        )
+
+    def values(self) -> dict[str, Any]:
+        """Gives what a folder must store to work out the same steps on another machine."""
+        return {"train_minutes": self.minutes, "speed": dataclasses.asdict(self.estimator.speed)}
+
+
+def _mean_batch(settings: TranslationSettings, corpus: Corpus) -> tuple[Load, int]:
+    """Gives it with the number of batches. Neither depends on the run's seed."""
+    order = settings.from_values(settings.values(), {"random_seed": 0}).batch_order(corpus)
+    batches = [order.rows(step) for step in range(order.steps_per_epoch)]
+    sources = [corpus.source.lengths[rows] for rows in batches]
+    targets = [corpus.target.lengths[rows] + 1 for rows in batches]  # With a marker.
+    load = Load(
+        sentences=len(corpus) / len(batches),
+        source_tokens=float(np.mean([lengths.sum() for lengths in sources])),
+        target_tokens=float(np.mean([lengths.sum() for lengths in targets])),
+        source_length=float(np.mean([lengths.max() for lengths in sources])),
+        target_length=float(np.mean([lengths.max() for lengths in targets])),
+        source_vocab_size=len(corpus.source_vocabulary),
+        target_vocab_size=len(corpus.target_vocabulary),
+    )
+    return load, len(batches)
