@@ -13,7 +13,7 @@ from nmt_nas.cli.flags import FlagGroups
 from nmt_nas.cli.parser import Parser
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
-from nmt_nas.runtime import count_cores, processor_fact
+from nmt_nas.runtime import describe_machine
 from nmt_nas.settings import Values
 
 _PROGRAMS = [sys.executable, "-m", "benchmarks.programs"]
@@ -51,12 +51,10 @@ def run(keywords: Values) -> None:
     Path(bench.work_dir).mkdir(parents=True, exist_ok=True)
     path = Path(bench.results_file)
     measured = {}
-    family = f"family {processor_fact('cpu family')}"
-    machine = f"{count_cores()} cores of {processor_fact('model name')}, {family}"
     for name, (part, folder) in PARTS.items():
         if name in (named or PARTS) and getattr(bench, folder):
             print(name, file=sys.stderr, flush=True)
-            text = json.dumps({"machine": machine, **part(bench)})
+            text = json.dumps({"machine": describe_machine(), **part(bench)})
             measured[name] = json.loads(text, parse_float=lambda x: float(f"{float(x):.4g}"))
             saved = json.loads(path.read_text()) if path.exists() else {}
             write_lines(path, [json.dumps({**saved, name: measured[name]}, indent=1)])

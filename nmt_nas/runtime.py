@@ -30,6 +30,12 @@ def processor_fact(name: str) -> str:
     return found[1] if found else ""
 
 
+def describe_machine() -> str:
+    """Virtual processors of several generations can share a name, so this adds the family."""
+    family = processor_fact("cpu family")
+    return f"{count_cores()} cores of {processor_fact('model name')}, family {family}"
+
+
 def processor_has(*features: str) -> bool:
     """Whether it has any of them."""
     return not set(features).isdisjoint(processor_fact("flags").split())

@@ -16,12 +16,14 @@ import nmt_nas  # noqa: F401  Sets TensorFlow's environment.
 import tensorflow as tf
 
 from nmt_nas.__main__ import main
+from nmt_nas.api import planning
 from nmt_nas.nmt import main as tutorial_main
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.search import workers as work_queue
 from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.preparation import PrepareConfig, prepare
+from nmt_nas.training.speed import Speed
 from tests import quick_tensorflow
 from tests.paths import CASES
 from tests.workers import ShuffledWorkers
@@ -79,6 +81,14 @@ def in_process(monkeypatch):
     workers = ShuffledWorkers()
     monkeypatch.setattr(work_queue, "start_workers", workers.start)
     return workers
+
+
+@pytest.fixture
+def known_speed(monkeypatch):
+    """Stands in for the measurement of the machine. Change its "speed" to move to another one."""
+    machine = {"speed": Speed(product=2e-11, value=2e-10, launch=2e-6, tracing=5e-4, lanes=1)}
+    monkeypatch.setattr(planning, "machine_speed", lambda *_: machine["speed"])
+    return machine
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ class PlainBlocks:
         return self.stack("decoder", table[target]) @ table.T
 
     def stack(self, side, embedded):
-        x = embedded * np.sqrt(embedded.shape[1])
+        x = embedded * np.sqrt(embedded.shape[1]) * self.settings["embedding_scale"]
         if self.settings["positions"] == "sinusoidal":
             x = x + plain.sinusoids(*x.shape)
         for index, word in enumerate(self.words[side]):

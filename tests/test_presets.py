@@ -2,9 +2,8 @@ import math
 
 import pytest
 
-from nmt_nas.api import NMT_NAS
+from nmt_nas.api import NMT_NAS, planning
 from nmt_nas.cli.presets import Presets
-from nmt_nas.models.gnmt.settings import GnmtSettings
 from nmt_nas.search.config import RunConfig, SearchConfig
 from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.translation.run import TranslationRun
@@ -12,7 +11,7 @@ from tests.runs import load_training_data
 
 
 @pytest.mark.parametrize("preset", Presets().names())
-def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced):
+def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced, known_speed):
     short = {"num_train_steps": 2, "batch_size": 4, "src_max_len": 2, "tgt_max_len": 2}
     given = NMT_NAS.read("search", {"preset": preset, **short})
     layers = given.layers
@@ -21,9 +20,9 @@ def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced):
         baseline = SearchConfig.from_values(given.values).baselines.split(";")[0]
         layers.append({SpaceConfig.from_values(given.values).build().flag: baseline})
     # WMT's 1,024 units run the same code as 128, and take half a minute to allocate and multiply.
-    if GnmtSettings.from_values(*layers).model.num_units > 512:
+    if given.values.get("num_units", 0) > 512:
         layers.append({"num_units": 128})
-    settings = GnmtSettings.from_values(*layers)
+    settings, _ = planning.plan(NMT_NAS, layers, tiny_data.path, planning.WORKER_DEVICES)
     run = TranslationRun(settings, load_training_data(tiny_data, settings))
     reports = list(run.trainer.run(run.batches_from))
     assert [report.step for report in reports] == [1, 2]

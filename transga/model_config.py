@@ -39,6 +39,7 @@ class TransformerConfig(Config):
             positions="sinusoidal",
             qk_norm=False,
             biases=True,
+            embedding_scale=1.0,
             **BlockConfig.pick(self.values()),
         )
 

@@ -118,7 +118,9 @@ class Joey(Contender):
             order = batch.sort_by_src_length()
             with torch.no_grad():
                 width = settings.get("beam_width") or 1
-                ids = search(model, batch, 80, width, settings.get("length_penalty_weight") or -1)[0]
+                ids = search(model, batch, 80, width, settings.get("length_penalty_weight") or -1)[
+                    0
+                ]
             for words in model.trg_vocab.arrays_to_sentences(ids[order]):
                 outputs.append([word for word in words if word != "</s>"])
         return outputs

@@ -37,19 +37,19 @@ CONFIGURATIONS = {
 def race(lab: Lab, corpus: str) -> None:
     """Chooses each peer's configuration on dev data at T. The best is scored at T / 3 too."""
     lab.require("peers")
-    data_dir = getattr(lab, f"{corpus}_dir")
+    data_dir = lab.data_dir(corpus)
     bench = Bench(data_dir=data_dir, peers=lab.peers, work_dir=f"{lab.work_dir}/{corpus}")
-    minutes = lab.baseline_minutes()
     for peer in sorted(bench.commands.keys() - {OURS}):
         dev_scores = {}
         for name in CONFIGURATIONS:
             key = {"corpus": corpus, "peer": peer, "configuration": name, "budget": "T"}
-            work = functools.partial(_train, bench, peer, name, minutes)
+            work = functools.partial(_train, bench, peer, name, lab.minutes("T"))
             dev_scores[name] = float(lab.table("peers_on_dev").row(key, work)["dev_bleu"])
         best = max(dev_scores, key=dev_scores.__getitem__)
-        for budget, share in (("T", 1), ("T/3", 1 / 3)):
+        for budget in ("T", "T/3"):
             key = {"corpus": corpus, "peer": peer, "configuration": best, "budget": budget}
-            lab.table("peers").row(key, functools.partial(_test, bench, peer, best, share * minutes))
+            work = functools.partial(_test, bench, peer, best, lab.minutes(budget))
+            lab.table("peers").row(key, work)
 
 
 def _job(bench: Bench, peer: str, name: str, minutes: float, work: str, **fields: object) -> Row:

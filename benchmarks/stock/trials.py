@@ -13,12 +13,13 @@ from typing import Any
 from benchmarks.jobs import as_flags, execute
 from nmt_nas.errors import RunError
 from nmt_nas.files import csv_line, write_lines
-from nmt_nas.runtime import count_cores, processor_fact
+from nmt_nas.runtime import describe_machine
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.data_folder import DataFolder
 
 NMT_NAS = [sys.executable, "-m", "nmt_nas"]
 Row = dict[str, Any]
+SHARES_OF_T = {"T/6": 1 / 6, "T/3": 1 / 3, "T": 1.0, "8T": 8.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Lab(Config):
     def table(self, name: str) -> "Table":
         return Table(Path(self.results_dir) / f"{name}.csv")
 
+    def data_dir(self, corpus: str) -> str:
+        self.require(f"{corpus}_dir")
+        return str(getattr(self, f"{corpus}_dir"))
+
     def model_dir(self, *names: object) -> Path:
         return Path(self.work_dir).resolve() / hashlib.sha256(repr(names).encode()).hexdigest()[:12]
 
@@ -46,7 +51,20 @@ class Lab(Config):
             self.require("words_dir")
             return self.train(self.words_dir, {"preset": "multi30k"})
 
-        return float(self.table("baseline").row({"machine": machine()}, measure)["seconds"]) / 60
+        return (
+            float(self.table("baseline").row({"machine": describe_machine()}, measure)["seconds"])
+            / 60
+        )
+
+    def minutes(self, budget: str) -> float:
+        return round(SHARES_OF_T[budget] * self.baseline_minutes(), 2)
+
+    def train_stock(
+        self, data_dir: str, budget: str, flags: Values, scores_test: bool = False
+    ) -> Row:
+        minutes = self.minutes(budget)
+        flags = {"preset": "stock", "train_minutes": minutes, **flags}
+        return {"minutes": minutes, **self.train(data_dir, flags, scores_test)}
 
     def train(self, data_dir: str, flags: Values, scores_test: bool = False) -> Row:
         """Runs `nmt-nas train` from the start, since its time is part of the result."""
@@ -86,16 +104,12 @@ class Table:
                 return row
         print(self._path.stem, *spelt.values(), file=sys.stderr, flush=True)
         measured = {name: _rounded(value) for name, value in measure().items()}
-        self.rows.append({**spelt, **measured, "machine": machine()})
+        self.rows.append({**spelt, **measured, "machine": describe_machine()})
         columns = list(dict.fromkeys(name for row in self.rows for name in row))
         cells = [[row.get(name, "") for name in columns] for row in self.rows]
         self._path.parent.mkdir(parents=True, exist_ok=True)
         write_lines(self._path, map(csv_line, [columns, *cells]))
         return self.rows[-1]
-
-
-def machine() -> str:
-    return f"{count_cores()} cores of {processor_fact('model name')}"
 
 
 def evaluate(data_dir: str, split: str, *flags: str) -> Row:

@@ -50,6 +50,13 @@ class Dropout:
         is_kept = tf.random.stateless_uniform([], self._next_seed()) >= rate
         return values * (tf.cast(is_kept, tf.float32) / (1 - rate))
 
+    def whole_rows(self, values: tf.Tensor, rate: float) -> tf.Tensor:
+        """Drops rows of [rows, width]. The others keep their size, since a norm follows."""
+        if self._seed is None or not rate:
+            return values
+        is_kept = tf.random.stateless_uniform([tf.shape(values)[0], 1], self._next_seed()) >= rate
+        return values * tf.cast(is_kept, tf.float32)
+
     def _draw_mask(self, rate: float, rows: tf.Tensor, width: int) -> Mask:
         rate = rounded_rate(rate)
         if self._seed is None or not rate:

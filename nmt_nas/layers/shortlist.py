@@ -8,7 +8,6 @@ In a vocabulary that two languages share, half the tokens are never a label and 
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.kernels.cross_entropy import total_cross_entropy
 from nmt_nas.kernels.gradients import take_rows
 
 # Lets tokens that no training target has be drawn too, or nothing would hold their logits down.
@@ -28,21 +27,19 @@ def draw_probabilities(counts: np.ndarray, size: int) -> np.ndarray:
     return np.ones(len(counts), np.float32)
 
 
-def total_shortlist_loss(
+def shortlisted(
     outputs: tf.Tensor,
     table: tf.Tensor,
     labels: tf.Tensor,
-    smoothing: float,
     probabilities: np.ndarray,
     draws: tf.Tensor,
-) -> tf.Tensor:
-    """Estimates the summed cross-entropy of the logits outputs·tableᵀ.
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Gives the outputs, kernel and labels of a smaller layer that stands for outputs·tableᵀ.
 
     Args:
       outputs: [rows, units].
       table: [vocabulary, units].
       labels: [rows].
-      smoothing: the share of each label that is spread evenly over the shortlist.
       probabilities: [vocabulary], from `draw_probabilities`.
       draws: [vocabulary], uniform from 0 to 1.
     """
@@ -55,4 +52,4 @@ def total_shortlist_loss(
     corrections = -tf.math.log(tf.gather(chances, listed))
     kernel = tf.concat([tf.transpose(take_rows(table, listed)), corrections[None]], axis=0)
     outputs = tf.pad(outputs, [[0, 0], [0, 1]], constant_values=1.0)
-    return total_cross_entropy(outputs, kernel, tf.gather(place_in_list, labels), smoothing)
+    return outputs, kernel, tf.gather(place_in_list, labels)

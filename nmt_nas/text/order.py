@@ -2,11 +2,10 @@
 
 import abc
 import math
-import os
 
 import numpy as np
 
-_MIXED_UP_TO = float(os.environ.get("X_UP", 1.5))  # Times the mean length.
+_MIXED_UP_TO = 1.5  # Times the mean length.
 
 
 class Order(abc.ABC):

@@ -20,13 +20,13 @@ def count_characters(path: Path) -> Characters:
 
 
 def auto_size(characters: Characters) -> int:
-    """Gives twice the square root of the text's size in bytes, at most 32,000, in hundreds.
+    """Gives four times the square root of the text's size in bytes, at most 32,000, in hundreds.
 
     A small corpus needs few tokens, so that each is seen often enough to learn. There is always
     room for every character, and for a hundred tokens more.
     """
     text_bytes = sum(len(character.encode()) * count for character, count in characters.items())
-    size = max(min(2 * math.sqrt(text_bytes), 32_000), len(characters) + 100)
+    size = max(min(4 * math.sqrt(text_bytes), 32_000), len(characters) + 100)
     return 100 * math.ceil(size / 100)
 
 

@@ -8,6 +8,8 @@ from nmt_nas.runtime import has_bfloat16
 from nmt_nas.settings import Config, setting
 
 BEST_FOLDER = "best"  # Inside a model folder: the best checkpoint of a run that may stop early.
+# Jordan et al. take five Newton-Schulz iterations. Three train as well here, and sooner.
+MUON_ITERATIONS = 3
 
 
 class _Halving(NamedTuple):

@@ -1,24 +1,22 @@
 """Muon (Jordan et al. 2024): momentum, with each matrix's step made nearly orthogonal.
 
-A step is scaled to the root mean square that Adam's steps have, so that one learning rate and one
-weight decay serve both optimisers (Liu et al. 2025, section 2.2).
+A step is scaled to a fixed root mean square, near that of Adam's steps, so that one learning rate
+and one weight decay serve both optimisers (Liu et al. 2025, section 2.2).
 """
 
 import collections
-import os
 from collections.abc import Mapping
 
 import tensorflow as tf
 
-from nmt_nas.training.config import TrainingConfig
+from nmt_nas.training.config import MUON_ITERATIONS, TrainingConfig
 
 _SLOT = "Muon"
-STEP_RMS = float(os.environ.get("X_RMS", 0.12))
+STEP_RMS = 0.12
 # Jordan et al.'s polynomial a·s + b·s³ + c·s⁵, which takes singular values to about 1 quickly.
 _A = 3.4445
 _B = -4.7750
 _C = 2.0315
-_ITERATIONS = int(os.environ.get("X_NS", 3))
 
 
 def takes(name: str, weight: tf.Variable) -> bool:
@@ -58,7 +56,7 @@ def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
     is_tall = matrices.shape[1] > matrices.shape[2]
     matrices *= tf.math.rsqrt(tf.reduce_sum(tf.square(matrices), [1, 2], keepdims=True) + 1e-20)
     identity = tf.eye(min(matrices.shape[1:]))
-    for _ in range(_ITERATIONS):
+    for _ in range(MUON_ITERATIONS):
         gram = tf.matmul(matrices, matrices, transpose_a=is_tall, transpose_b=not is_tall)
         factor = tf.matmul(gram, _C * gram + _B * identity) + _A * identity
         matrices = tf.matmul(matrices, factor) if is_tall else tf.matmul(factor, matrices)

@@ -13,15 +13,14 @@ from pathlib import Path
 
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.formats import Format
-from nmt_nas.runtime import cache_home, count_cores, processor_fact, visible_gpus
-from nmt_nas.training.config import DeviceConfig, TrainingConfig
+from nmt_nas.runtime import cache_home, describe_machine, visible_gpus
+from nmt_nas.training.config import MUON_ITERATIONS, DeviceConfig, TrainingConfig
 from nmt_nas.training.cost import Cost
 
 _log = logging.getLogger(__name__)
 FORMAT = Format()
-# Passes over the weights, and ops for each thousand of them, that an update makes.
+# The passes over the weights that an update makes.
 _UPDATE_PASSES = {"sgd": 4, "adam": 8, "muon": 12}
-MUON_ITERATIONS = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +45,7 @@ class Speed:
 
 
 def speed_file(devices: DeviceConfig, precision: str) -> Path:
-    machine = [processor_fact("model name"), count_cores(), len(visible_gpus())]
-    key = json.dumps([*machine, devices.values(), precision])
+    key = json.dumps([describe_machine(), len(visible_gpus()), devices.values(), precision])
     return cache_home() / "speed" / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
 
 

@@ -55,7 +55,7 @@ def test_every_sublayer_equals_numpy_in_logits_loss_and_gradients(values):
     checked += [name for name in weights if name.endswith(("score_gain", "gamma"))][::4]
 
     def rows(weights):
-        reference = PlainBlocks(weights, values, ENCODER, DECODER)
+        reference = PlainBlocks(weights, model.config.values(), ENCODER, DECODER)
         for source, source_length, inputs, labels, length in zip(*ARRAYS, strict=True):
             yield reference.logits(source[:source_length], inputs[:length]), labels[:length]
 

@@ -66,13 +66,24 @@ def untrained_bpe_model(cli, folder):
     return model
 
 
-def test_exports_give_translates_lines_without_our_package(cli, tmp_path):
+def untrained_block_model(cli, folder, data):
+    model = folder / "block_model"
+    flags = ["--blocks=conv+self+rnn/conv+self+cross:add.tanh+ffn", "--num_units=8"]
+    flags += ["--num_train_steps=1", "--src_max_len=2", "--tgt_max_len=2", "--tgt_max_len_infer=3"]
+    flags += ["--infer_mode=greedy", f"--data_dir={data.path}", f"--out_dir={model}"]
+    with op_by_op():
+        cli("train", *flags)
+    return model
+
+
+def test_exports_give_translates_lines_without_our_package(cli, tmp_path, tiny_data):
     beam = {"infer_mode": "beam_search", "beam_width": 3, "coverage_penalty_weight": 0.2}
     raw_model = memorise_punctuation(cli, tmp_path)
     models = {
         CASES / "pretrained_embed": {},
         CASES / "gnmt_v2": beam,
         untrained_bpe_model(cli, tmp_path): {"no_repeat_ngram_size": 2},
+        untrained_block_model(cli, tmp_path, tiny_data): {"beam": 2},
         raw_model: {},
     }
     jobs, expected = [], []

@@ -277,7 +277,9 @@ def test_without_input_feeding_the_cells_never_see_the_attention(batch):
 def test_a_limit_on_the_scores_deviation_stops_saturation(batch, input_feeding):
     def log_weights(limit):
         values = {"attention_program": "mul,linear", "input_feeding": input_feeding}
-        model = build(ModelConfig(num_units=5, init_weight=1, score_deviation_limit=limit, **values))
+        model = build(
+            ModelConfig(num_units=5, init_weight=1, score_deviation_limit=limit, **values)
+        )
         (kernel,) = model.decoder.scorer.named.values()
         kernel.assign(1e5 * kernel)
         # The second sentence has six keys, and one query.

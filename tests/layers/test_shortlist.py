@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from nmt_nas.layers.shortlist import draw_probabilities, total_shortlist_loss
+from nmt_nas.kernels.cross_entropy import total_cross_entropy
+from nmt_nas.layers.shortlist import draw_probabilities, shortlisted
 from tests.plain import check_gradients
 
 RANDOM = np.random.default_rng(0)
@@ -18,7 +19,7 @@ PROBABILITIES = draw_probabilities(np.array([0, 0, 1, 50, 0, 3, 2, 0, 0, 1, 4]),
 def test_probabilities_add_up_to_the_size_and_favour_frequent_tokens(counts, size):
     probabilities = draw_probabilities(np.array(counts), size)
     assert probabilities.sum() == pytest.approx(min(size, len(counts)), rel=1e-4)
-    assert 0 < probabilities.min() and probabilities.max() <= 1
+    assert probabilities.min() > 0 and probabilities.max() <= 1
     assert (np.diff(probabilities[np.argsort(counts)]) >= 0).all()
 
 
@@ -35,17 +36,18 @@ def test_the_loss_and_gradients_equal_numpy_on_the_shortlist():
     sources = [tf.constant(OUTPUTS), tf.constant(TABLE)]
     with tf.GradientTape() as tape:
         tape.watch(sources)
-        total = total_shortlist_loss(*sources, tf.constant(LABELS), 0.1, PROBABILITIES, draws)
+        layer = shortlisted(*sources, tf.constant(LABELS), PROBABILITIES, draws)
+        total = total_cross_entropy(*layer, 0.1)
     assert float(total) == pytest.approx(plain(OUTPUTS, TABLE), rel=1e-5)
     check_gradients(plain, [OUTPUTS, TABLE], tape.gradient(total, sources), RANDOM)
 
 
 def test_the_normaliser_is_unbiased():
-    """One row's loss is log(normaliser) - its label's logit, so exp(loss) is linear in the draws."""
+    """A row's loss is log(normaliser) - its label's logit, so exp(loss) is linear in the draws."""
     row = OUTPUTS[:1] / 3
     # Evenly spaced draws, in another order for each token.
     draws = RANDOM.permuted(np.tile(np.arange(0.5, 100) / 100, [11, 1]), axis=1).T
-    arguments = (tf.constant(row), tf.constant(TABLE), tf.constant(LABELS[:1]), 0.0, PROBABILITIES)
-    losses = [total_shortlist_loss(*arguments, one.astype(np.float32)) for one in draws]
+    arguments = (tf.constant(row), tf.constant(TABLE), tf.constant(LABELS[:1]), PROBABILITIES)
+    losses = [total_cross_entropy(*shortlisted(*arguments, np.float32(one))) for one in draws]
     exact = -log_softmax(row @ TABLE.T, 1)[0, LABELS[0]]
     assert np.exp(losses).mean() == pytest.approx(np.exp(exact), rel=0.02)

@@ -172,8 +172,8 @@ def test_tokenizer_from(made, kind, tmp_path):
 @pytest.mark.parametrize(
     ("counts", "size"),
     [
-        ({"a": 4_000_000}, 4000),
-        ({"語": 3_000_000}, 6000),
+        ({"a": 4_000_000}, 8000),
+        ({"語": 3_000_000}, 12_000),
         ({"a": 10**10}, 32_000),
         (dict.fromkeys(map(chr, range(0x4E00, 0x4E00 + 950)), 1), 1100),
     ],

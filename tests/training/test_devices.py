@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from nmt_nas.models.gnmt.settings import GnmtSettings
+from nmt_nas.api import NMT_NAS
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.devices import Devices
@@ -25,7 +25,7 @@ VALUES = {
 
 
 def new_run(data, devices=None, **overrides):
-    settings = GnmtSettings.from_values(VALUES, overrides)
+    settings = NMT_NAS.settings_from(VALUES, overrides)
     return TranslationRun(settings, load_training_data(data, settings), devices)
 
 
@@ -107,11 +107,12 @@ def test_two_worker_processes_equal_one(tiny_data, one_device, tmp_path):
     assert_same_state(checkpoints.read(tmp_path / "translate.ckpt-10"), one_device[1])
 
 
-def test_every_op_of_a_step_has_a_kernel_beyond_the_cpu(tiny_data):
+@pytest.mark.parametrize("model", [{}, {"blocks": "conv+self/cross+ffn", "optimizer": "muon"}])
+def test_every_op_of_a_step_has_a_kernel_beyond_the_cpu(tiny_data, model):
     if not tf.test.is_built_with_cuda():
         pytest.skip("This build of TensorFlow registers no GPU kernels")
     graph = (
-        new_run(tiny_data, dropout=0.1, num_sampled_softmax=5)
+        new_run(tiny_data, dropout=0.1, num_sampled_softmax=5, **model)
         .trainer.update.get_concrete_function()
         .graph.as_graph_def()
     )

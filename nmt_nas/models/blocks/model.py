@@ -10,9 +10,10 @@ from nmt_nas.kernels.gradients import add, take_rows
 from nmt_nas.kernels.nests import Nest
 from nmt_nas.kernels.token_rows import TokenRows
 from nmt_nas.layers.base import Layer
+from nmt_nas.layers.consistency import total_disagreement
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.positions import RotaryPositions
-from nmt_nas.layers.shortlist import draw_probabilities, total_shortlist_loss
+from nmt_nas.layers.shortlist import draw_probabilities, shortlisted
 from nmt_nas.layers.sublayers import sinusoids
 from nmt_nas.models.blocks.architecture import Architecture
 from nmt_nas.models.blocks.config import BlockConfig
@@ -65,22 +66,17 @@ class BlockModel(Layer):
                 initialize({name: variable}, seed, "uniform", (3 / self.config.num_units) ** 0.5)
             else:
                 gain = _LAST_KERNEL_GAIN if name.endswith(_LAST_KERNELS) else 1.0
-                initialize({name: variable}, seed, gain=gain * self.config.init_gain)
+                initialize({name: variable}, seed, gain=gain)
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
-        """Sums the cross-entropy. With a `seed`, dropout, smoothing and sampling are on."""
-        dropout = Dropout(self.config.dropout, seed)
-        rows, layout = self._teacher_force(batch, dropout)
-        labels = layout.pack(batch.target_output)
-        smoothing = 0.0 if seed is None else self.config.label_smoothing
-        table = self.read(_TARGET_TABLE)
-        if seed is not None and 0 < self.config.num_sampled_softmax < table.shape[0]:
-            chances = draw_probabilities(self._target_counts, self.config.num_sampled_softmax)
-            draws = tf.random.stateless_uniform(chances.shape, seed)
-            total = total_shortlist_loss(rows, table, labels, smoothing, chances, draws)
+        """Sums the cross-entropy. With a `seed`, all that regularises or samples is on."""
+        if seed is None:
+            rows, layout = self._teacher_force(batch, Dropout())
+            kernel = tf.transpose(self.read(_TARGET_TABLE))
+            total = total_cross_entropy(rows, kernel, layout.pack(batch.target_output))
         else:
-            total = total_cross_entropy(rows, tf.transpose(table), labels, smoothing)
-        num_labels = tf.size(labels)
+            total = self._training_loss(batch, seed)
+        num_labels = tf.reduce_sum(batch.target_length)
         return Loss(
             total=total,
             divisor=num_labels,
@@ -120,10 +116,28 @@ class BlockModel(Layer):
 
         return Stepper(first_caches, memories, advance)
 
+    def _training_loss(self, batch: Batch, seed: tf.Tensor) -> tf.Tensor:
+        config = self.config
+        if config.consistency_weight:
+            batch = Batch(*(tf.concat([field, field], axis=0) for field in batch))
+        rows, layout = self._teacher_force(batch, Dropout(config.dropout, seed))
+        labels = layout.pack(batch.target_output)
+        table = self.read(_TARGET_TABLE)
+        if 0 < config.num_sampled_softmax < table.shape[0]:
+            chances = draw_probabilities(self._target_counts, config.num_sampled_softmax)
+            draws = tf.random.stateless_uniform(chances.shape, seed)
+            rows, kernel, labels = shortlisted(rows, table, labels, chances, draws)
+        else:
+            kernel = tf.transpose(table)
+        total = total_cross_entropy(rows, kernel, labels, config.label_smoothing)
+        if config.consistency_weight:
+            return total / 2 + config.consistency_weight * total_disagreement(rows, kernel)
+        return total
+
     def _embed(self, table: str, ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
         """Turns ids [rows] at positions [rows] into rows (Vaswani et al., sections 3.4 and 3.5)."""
         width = self.config.num_units
-        rows = take_rows(self.read(table), ids) * width**0.5
+        rows = take_rows(self.read(table), ids) * (self.config.embedding_scale * width**0.5)
         if self.config.positions != "sinusoidal":
             return rows
         of_each_position = sinusoids(tf.range(tf.reduce_max(positions) + 1), width)
@@ -135,6 +149,7 @@ class BlockModel(Layer):
     def _encode(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout) -> Source:
         layout = TokenRows(lengths)
         rows = self._embed(self._source_table, layout.pack(source), layout.positions)
+        rows = dropout.whole_rows(rows, self.config.token_dropout)
         context = Pass(layout, self._rotary(layout.positions))
         return Source(self.encoder.full_pass(rows, context, dropout), layout)
 
@@ -145,5 +160,6 @@ class BlockModel(Layer):
         source = self._encode(batch.source, batch.source_length, dropout)
         layout = TokenRows(batch.target_length)
         rows = self._embed(_TARGET_TABLE, layout.pack(batch.target_input), layout.positions)
+        rows = dropout.whole_rows(rows, self.config.token_dropout)
         context = Pass(layout, self._rotary(layout.positions), source, alignments)
         return self.decoder.full_pass(rows, context, dropout), layout

@@ -40,11 +40,12 @@ class BlockRecipe(TrainingConfig):
     """Training a block model"""
 
     num_train_steps: int = redefault(TrainingConfig, "num_train_steps", 4000)
-    optimizer: str = redefault(TrainingConfig, "optimizer", "adam")
-    learning_rate: float = redefault(TrainingConfig, "learning_rate", 0.004)
+    optimizer: str = redefault(TrainingConfig, "optimizer", "muon")
+    learning_rate: float = redefault(TrainingConfig, "learning_rate", 0.02)
     warmup_share: float = redefault(TrainingConfig, "warmup_share", 0.1)
     warmup_scheme: str = redefault(TrainingConfig, "warmup_scheme", "linear")
     decay_scheme: str = redefault(TrainingConfig, "decay_scheme", "linear")
+    hold_share: float = redefault(TrainingConfig, "hold_share", 0.4)
     adam_beta2: float = redefault(TrainingConfig, "adam_beta2", 0.98)
     weight_decay: float = redefault(TrainingConfig, "weight_decay", 0.1)
     max_gradient_norm: float = redefault(TrainingConfig, "max_gradient_norm", 1.0)
@@ -54,6 +55,7 @@ class BlockRecipe(TrainingConfig):
 class BlockDecoding(DecodeConfig):
     """Decoding with a block model"""
 
+    infer_batch_size: int = redefault(DecodeConfig, "infer_batch_size", 128)
     infer_mode: str = redefault(DecodeConfig, "infer_mode", "beam_search")
     beam_width: int = redefault(DecodeConfig, "beam_width", 5)
     length_penalty_weight: float = redefault(DecodeConfig, "length_penalty_weight", 1.0)

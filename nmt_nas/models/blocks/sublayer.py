@@ -72,7 +72,7 @@ class Step(NamedTuple):
 
 
 class Branch(Layer, abc.ABC):
-    """A sublayer's weights and equation. Name the projection that ends it `output`."""
+    """A sublayer's weights and equation. A projection named `output` or `outer` starts small."""
 
     @abc.abstractmethod
     def full_pass(self, rows: tf.Tensor, context: Pass) -> tf.Tensor:

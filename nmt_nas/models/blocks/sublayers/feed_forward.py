@@ -40,7 +40,7 @@ ACTIVATIONS = {
     "swiglu": Activation(swish, is_gated=True, passes=12),
 }
 _USUAL_SIZE = "2x"
-_USUAL_ACTIVATION = "swiglu"
+_USUAL_ACTIVATION = "relu2"
 _MOST_UNITS = 65536
 _MOST_EXPANSION = 64
 

@@ -1,0 +1,102 @@
+"""--train_minutes, and the rule of `stock`."""
+
+import dataclasses
+import json
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nmt_nas.api import NMT_NAS, planning
+from nmt_nas.errors import InputError
+from nmt_nas.models.blocks import stock
+from nmt_nas.training import speed
+from nmt_nas.training.config import DeviceConfig
+from nmt_nas.translation.budget import Estimate
+
+
+@pytest.fixture
+def plan(tiny_data, known_speed):
+    def settings_for(**flags):
+        layers = NMT_NAS.read("train", flags).layers
+        return planning.plan(NMT_NAS, layers, tiny_data.path, DeviceConfig()).settings.values()
+
+    return settings_for
+
+
+@given(*[st.integers(1, 50)] * 4, st.integers(0, 3000))
+def test_the_steps_are_the_most_that_fit(step, start, scoring, steps_per_checkpoint, seconds):
+    estimate = Estimate(None, 1, step, start, scoring)
+    # One step at a time, as a run would spend them.
+    spent = start
+    steps = 0
+    while spent + step + scoring <= seconds:
+        steps += 1
+        spent += step + (scoring if steps % steps_per_checkpoint == 0 else 0)
+    assert estimate.steps_within(seconds, steps_per_checkpoint) == steps
+
+
+def test_a_quicker_model_gets_more_steps_in_either_family(plan):
+    def steps(**flags):
+        return plan(train_minutes=5, **flags)["num_train_steps"]
+
+    assert steps(blocks="self/cross") > steps(blocks="self/cross:add.tanh")
+    assert steps(blocks="self/cross") > 2 * steps(blocks="4x:self+ffn/4x:cross+ffn")
+    assert steps(blocks="self/cross") > steps(blocks="self/cross", consistency_weight=1)
+    assert steps(num_units=64) > steps(num_units=256) > steps(num_units=256, cell="nascell")
+
+
+def test_the_seed_changes_no_plan(plan):
+    first, second = (plan(preset="stock", random_seed=seed) for seed in (1, 2))
+    assert {**first, "random_seed": 2} == second
+
+
+def test_stock_grows_and_drops_more_with_time_and_keeps_what_is_given(plan, capsys):
+    short = plan(preset="stock", train_minutes=0.5)
+    assert f"--num_units={short['num_units']}" in capsys.readouterr().err
+    long = plan(preset="stock", train_minutes=120)
+    for name in ("num_units", "dropout", "batch_tokens"):
+        assert short[name] < long[name]
+    assert short["learning_rate"] > long["learning_rate"]
+
+    own = {"blocks": "rnn/rnn+cross", "dropout": 0.01, "num_train_steps": 7}
+    assert own.items() <= plan(preset="stock", **own).items()
+
+
+@given(st.floats(0, 1e12), st.floats(1, 1e10), st.sampled_from(stock.SIZES))
+def test_the_rule_gives_valid_settings_for_any_corpus_and_budget(trained, corpus, size):
+    values = {**size.values(), **stock.recipe(stock.Reach(trained, corpus), size.width)}
+    assert NMT_NAS.settings_from(values).model.dropout <= 0.4
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"preset": "stock", "train_minutes": 0.01}, "leaves no time to train"),
+        ({"train_minutes": 1, "num_train_steps": 5}, "not both"),
+        ({"preset": "stock", "num_units": 30}, "does not split into 4 heads"),
+    ],
+)
+def test_an_impossible_budget_is_explained(plan, flags, message):
+    with pytest.raises(InputError, match=message):
+        plan(**flags)
+
+
+def test_the_speed_is_measured_once_unless_the_machine_was_busy(tmp_path, monkeypatch, known_speed):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    answers = []
+
+    def stopwatch(command, **_):
+        answers.append(dataclasses.replace(known_speed["speed"], launch=len(answers) + 1))
+        printed = {"speed": dataclasses.asdict(answers[-1]), "was_busy": len(answers) == 1}
+        return subprocess.CompletedProcess(command, 0, json.dumps(printed))
+
+    monkeypatch.setattr(speed.subprocess, "run", stopwatch)
+    monkeypatch.setattr(speed, "visible_gpus", tuple)
+    launches = [speed.machine_speed(DeviceConfig(), "float32").launch for _ in range(3)]
+    assert launches == [1, 2, 2]
+
+    speed.speed_file(DeviceConfig(), "float32").write_text("{")
+    with pytest.raises(InputError, match="is damaged. Delete it"):
+        speed.machine_speed(DeviceConfig(), "float32")
