@@ -25,8 +25,8 @@ SHARED = {
     "length_penalty_weight": 1.0,
     "infer_batch_size": 32,
 }
-_COLUMNS = ("encoder_layers", "decoder_layers", "num_units", "inner_width", "dropout")
-_COLUMNS += ("learning_rate", "batch_tokens")
+_SHAPE = ("encoder_layers", "decoder_layers", "num_units", "inner_width")
+_COLUMNS = (*_SHAPE, "dropout", "learning_rate", "batch_tokens")
 CONFIGURATIONS = {
     "small": dict(zip(_COLUMNS, (2, 1, 128, 384, 0.0, 0.004, 1024), strict=True)),
     "deep": dict(zip(_COLUMNS, (3, 2, 128, 384, 0.1, 0.004, 2048), strict=True)),

@@ -20,7 +20,7 @@ PLUGIN = ROOT / "examples" / "my_sublayer.py"
 @pytest.fixture
 def slow_machine(known_speed):
     """On it a minute is a few steps, and there is no time to set aside for starting."""
-    known_speed["speed"] = dataclasses.replace(known_speed["speed"], launch=0.025, tracing=0)
+    known_speed["speed"] = dataclasses.replace(known_speed["speed"], launch=0.008, tracing=0)
     return known_speed
 
 
@@ -38,7 +38,7 @@ def test_a_budgeted_run_resumes_on_a_faster_machine_to_the_same_weights(
     cli, tiny_data, tmp_path, slow_machine, untraced
 ):
     flags = ["--preset=stock", "--train_minutes=1", "--blocks=conv/cross", "--dropout=0.2", *SMALL]
-    flags += [f"--data_dir={tiny_data.path}", "--num_sampled_softmax=9", "--consistency_weight=1"]
+    flags += [f"--data_dir={tiny_data.path}", "--num_sampled_softmax=9", "--token_dropout=0.2"]
     planned = json.loads(cli("describe", *flags).out)
     whole = json.loads(cli("train", *flags, f"--out_dir={tmp_path}/whole").out)
     assert 2 < whole["steps"] == planned["num_train_steps"] < 10

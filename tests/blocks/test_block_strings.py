@@ -45,7 +45,7 @@ def test_any_text_is_blocks_or_one_error(text):
     [
         ("self+ffn+self+ffn/cross", "2x:self+ffn/cross"),
         (" 2X:Self + FFN / Cross:4 ", "2x:self+ffn/cross"),
-        ("conv:3,self:mul:04+ffn:swiglu:2x/rnn:lstm+cross", "conv+self+ffn/rnn+cross"),
+        ("conv:3,self:mul:04+ffn:relu2:2x/rnn:lstm+cross", "conv+self+ffn/rnn+cross"),
         ("self:identity.mul.relu.relu:8/cross", "self:8:mul.relu/cross"),
         ("conv+ffn+ffn:2x+self/cross+rnn:nascell", "conv,2x:ffn,self/cross+rnn:nascell"),
     ],

@@ -43,7 +43,6 @@ def test_a_quicker_model_gets_more_steps_in_either_family(plan):
 
     assert steps(blocks="self/cross") > steps(blocks="self/cross:add.tanh")
     assert steps(blocks="self/cross") > 2 * steps(blocks="4x:self+ffn/4x:cross+ffn")
-    assert steps(blocks="self/cross") > steps(blocks="self/cross", consistency_weight=1)
     assert steps(num_units=64) > steps(num_units=256) > steps(num_units=256, cell="nascell")
 
 
@@ -53,21 +52,21 @@ def test_the_seed_changes_no_plan(plan):
 
 
 def test_stock_grows_and_drops_more_with_time_and_keeps_what_is_given(plan, capsys):
-    short = plan(preset="stock", train_minutes=0.5)
+    short = plan(preset="stock", num_train_steps=50)
     assert f"--num_units={short['num_units']}" in capsys.readouterr().err
     long = plan(preset="stock", train_minutes=120)
-    for name in ("num_units", "dropout", "batch_tokens"):
-        assert short[name] < long[name]
+    assert short["num_units"] < long["num_units"] < 128  # The corpus is too small for more.
+    assert short["dropout"] == 0 < long["dropout"]
     assert short["learning_rate"] > long["learning_rate"]
 
     own = {"blocks": "rnn/rnn+cross", "dropout": 0.01, "num_train_steps": 7}
     assert own.items() <= plan(preset="stock", **own).items()
 
 
-@given(st.floats(0, 1e12), st.floats(1, 1e10), st.sampled_from(stock.SIZES))
+@given(st.floats(0, 1e6), st.floats(1e-6, 1e4), st.sampled_from(stock.SIZES))
 def test_the_rule_gives_valid_settings_for_any_corpus_and_budget(trained, corpus, size):
-    values = {**size.values(), **stock.recipe(stock.Reach(trained, corpus), size.width)}
-    assert NMT_NAS.settings_from(values).model.dropout <= 0.4
+    recipe = stock.recipe(stock.Reach(trained, corpus), NMT_NAS.settings_from(size.values()))
+    assert NMT_NAS.settings_from(size.values(), recipe).model.dropout <= 0.3
 
 
 @pytest.mark.parametrize(

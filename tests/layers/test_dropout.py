@@ -24,6 +24,12 @@ def test_a_whole_tensor_is_dropped_at_its_rate_and_keeps_its_mean():
     np.testing.assert_array_equal(Dropout().all_or_nothing(tf.ones(3), 0.2), [1, 1, 1])
 
 
+def test_a_row_is_dropped_whole_or_kept_as_it_is():
+    rows = Dropout(seed=tf.constant([7, 1], tf.int64)).whole_rows(tf.ones([2000, 3]), 0.2).numpy()
+    assert {tuple(row) for row in rows} == {(0, 0, 0), (1, 1, 1)}
+    assert rows.mean() == pytest.approx(0.8, abs=0.03)
+
+
 def test_masks_that_share_their_draws_still_differ_as_independent_ones_do():
     ones = tf.ones([300, 100])
     drop = Dropout(0.2, tf.constant([7, 1], tf.int64)).sharing_draws(300, 100, uses=3)

@@ -30,9 +30,6 @@ class BlockConfig(Config):
     vocab_limit: int = setting(0, "Keep a table's n most frequent tokens; 0 keeps all.", at_least=0)
     dropout: float = setting(0.1, "For embeddings and each sublayer's output.", at_least=0, below=1)
     token_dropout: float = setting(0.0, "For whole embeddings.", at_least=0, below=1)
-    consistency_weight: float = setting(
-        0.0, "Read each batch twice, and weigh the two dropouts' disagreement.", at_least=0
-    )
     label_smoothing: float = setting(0.1, "Share of a label that is spread.", at_least=0, below=1)
     num_sampled_softmax: int = setting(
         0, "Train against about this many sampled tokens; 0 is all.", at_least=0
@@ -46,11 +43,5 @@ class BlockConfig(Config):
 
     def structure(self) -> dict[str, Any]:
         """Gives the settings that trained weights depend on."""
-        free = {
-            "dropout",
-            "token_dropout",
-            "consistency_weight",
-            "label_smoothing",
-            "num_sampled_softmax",
-        }
+        free = {"dropout", "token_dropout", "label_smoothing", "num_sampled_softmax"}
         return {name: value for name, value in self.values().items() if name not in free}

@@ -12,10 +12,6 @@ _OPS_OF_THE_LAYOUT = 150  # Embeddings, and the indices that all sublayers share
 
 
 def step_cost(config: BlockConfig, load: Load) -> Cost:
-    if config.consistency_weight:
-        load = load._replace(
-            source_tokens=2 * load.source_tokens, target_tokens=2 * load.target_tokens
-        )
     width = config.num_units
     passes = _PASSES_OF_A_NORM[config.norm] + _PASSES_OF_A_SUM
     if config.dropout:
@@ -30,5 +26,4 @@ def step_cost(config: BlockConfig, load: Load) -> Cost:
     table_rows = load.target_vocab_size + (0 if config.share_vocab else load.source_vocab_size)
     total += Cost(weights=table_rows * width, values=4 * table_rows * width)
     classes = min(config.num_sampled_softmax or load.target_vocab_size, load.target_vocab_size)
-    output_layers = 2 if config.consistency_weight else 1
-    return total + output_layers * output_cost(load.target_tokens, width, classes)
+    return total + output_cost(load.target_tokens, width, classes)

@@ -10,7 +10,6 @@ from nmt_nas.kernels.gradients import add, take_rows
 from nmt_nas.kernels.nests import Nest
 from nmt_nas.kernels.token_rows import TokenRows
 from nmt_nas.layers.base import Layer
-from nmt_nas.layers.consistency import total_disagreement
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.positions import RotaryPositions
 from nmt_nas.layers.shortlist import draw_probabilities, shortlisted
@@ -69,14 +68,20 @@ class BlockModel(Layer):
                 initialize({name: variable}, seed, gain=gain)
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
-        """Sums the cross-entropy. With a `seed`, all that regularises or samples is on."""
-        if seed is None:
-            rows, layout = self._teacher_force(batch, Dropout())
-            kernel = tf.transpose(self.read(_TARGET_TABLE))
-            total = total_cross_entropy(rows, kernel, layout.pack(batch.target_output))
+        """Sums the cross-entropy. With a `seed`, dropout, smoothing and sampling are on."""
+        config = self.config
+        rows, layout = self._teacher_force(batch, Dropout(config.dropout, seed))
+        labels = layout.pack(batch.target_output)
+        table = self.read(_TARGET_TABLE)
+        if seed is not None and 0 < config.num_sampled_softmax < table.shape[0]:
+            chances = draw_probabilities(self._target_counts, config.num_sampled_softmax)
+            draws = tf.random.stateless_uniform(chances.shape, seed)
+            rows, kernel, labels = shortlisted(rows, table, labels, chances, draws)
         else:
-            total = self._training_loss(batch, seed)
-        num_labels = tf.reduce_sum(batch.target_length)
+            kernel = tf.transpose(table)
+        smoothing = 0.0 if seed is None else config.label_smoothing
+        total = total_cross_entropy(rows, kernel, labels, smoothing)
+        num_labels = tf.size(labels)
         return Loss(
             total=total,
             divisor=num_labels,
@@ -115,24 +120,6 @@ class BlockModel(Layer):
             return tf.matmul(rows, output_kernel), None, caches
 
         return Stepper(first_caches, memories, advance)
-
-    def _training_loss(self, batch: Batch, seed: tf.Tensor) -> tf.Tensor:
-        config = self.config
-        if config.consistency_weight:
-            batch = Batch(*(tf.concat([field, field], axis=0) for field in batch))
-        rows, layout = self._teacher_force(batch, Dropout(config.dropout, seed))
-        labels = layout.pack(batch.target_output)
-        table = self.read(_TARGET_TABLE)
-        if 0 < config.num_sampled_softmax < table.shape[0]:
-            chances = draw_probabilities(self._target_counts, config.num_sampled_softmax)
-            draws = tf.random.stateless_uniform(chances.shape, seed)
-            rows, kernel, labels = shortlisted(rows, table, labels, chances, draws)
-        else:
-            kernel = tf.transpose(table)
-        total = total_cross_entropy(rows, kernel, labels, config.label_smoothing)
-        if config.consistency_weight:
-            return total / 2 + config.consistency_weight * total_disagreement(rows, kernel)
-        return total
 
     def _embed(self, table: str, ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
         """Turns ids [rows] at positions [rows] into rows (Vaswani et al., sections 3.4 and 3.5)."""

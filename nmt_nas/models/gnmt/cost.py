@@ -9,6 +9,8 @@ from nmt_nas.training.cost import Cost, Load
 # Programs that do the same work as the tutorial's scores.
 _LIKE_BAHDANAU = "linear,add,tanh,linear"
 _LIKE_LUONG = "mul"
+# Its products are nearly all in the time loop, where few rows make poor use of a core.
+_EXTRA_SHARE_OF_PRODUCTS = 0.3
 
 
 def step_cost(config: ModelConfig, load: Load) -> Cost:
@@ -25,6 +27,7 @@ def step_cost(config: ModelConfig, load: Load) -> Cost:
         total += cells * cell_cost(cell, load.source_tokens, units, units, load.source_length)
     if config.attends:
         total += _attention_cost(config, load)
+    total += Cost(products=_EXTRA_SHARE_OF_PRODUCTS * total.products)
 
     table_rows = load.target_vocab_size + (0 if config.shares_vocab else load.source_vocab_size)
     total += Cost(weights=(table_rows + load.target_vocab_size) * units)

@@ -1,0 +1,44 @@
+"""What each ingredient of `stock` adds on dev data at T / 3, found by leaving it out."""
+
+import functools
+
+from benchmarks.stock.trials import Lab
+from nmt_nas.api import NMT_NAS, planning
+from nmt_nas.settings import Values
+from nmt_nas.training.config import DeviceConfig
+
+_BUDGET = "T/3"
+
+
+def _changes(blocks: str) -> dict[str, Values]:
+    """Gives the flags that take each ingredient away. The first row and the last keep them all."""
+    return {
+        "nothing": {},
+        "Muon": {"optimizer": "adam"},
+        "the shortlist": {"num_sampled_softmax": 0},
+        "convolutions": {"blocks": blocks.replace("conv+", "")},
+        "normalised queries and keys": {"qk_norm": False},
+        "rotary positions": {"positions": "sinusoidal"},
+        "norms before": {"norm_position": "after"},
+        "mixed lengths": {"mix_lengths": False},
+        "small embeddings": {"embedding_scale": 1.0},
+        "the held rate": {"hold_share": 0.0},
+        "weight decay": {"weight_decay": 0.0},
+        "label smoothing": {"label_smoothing": 0.0},
+        "both dropouts": {"dropout": 0.0, "token_dropout": 0.0},
+        "the decay to zero": {"decay_scheme": "inverse_sqrt", "average_decay": 0.99},
+        "RMS norm and no biases": {"norm": "layer", "biases": True},
+        "the squared ReLU": {"blocks": blocks.replace("ffn", "ffn:relu")},
+        "one embedding": {"share_vocab": False},
+        "nothing, on another seed": {"random_seed": 2},
+    }
+
+
+def leave_each_out(lab: Lab) -> None:
+    """Every row has `stock`'s size and the same time, so a dearer model gets fewer steps."""
+    given = NMT_NAS.read("train", {"preset": "stock", "train_minutes": lab.minutes(_BUDGET)})
+    model = planning.plan(NMT_NAS, given.layers, lab.multi30k_dir, DeviceConfig()).settings.model
+    size = {"blocks": model.blocks, "num_units": model.num_units}
+    for name, change in _changes(model.blocks).items():
+        work = functools.partial(lab.train_stock, lab.multi30k_dir, _BUDGET, {**size, **change})
+        lab.table("ingredients").row({"left_out": name}, work)
