@@ -29,6 +29,7 @@ PARTS: dict[str, tuple[Callable[[Bench], Figures], str]] = {
     "reading": (lambda bench: measure([*_PROGRAMS, "reading", bench.squad_dir]), "squad_dir"),
     "transformer_training": (lambda b: against_peers.training(b, "transformer"), "data_dir"),
     "transformer_beam_5": (lambda b: against_peers.decoding(b, "transformer", 5), "data_dir"),
+    "stock_training": (lambda bench: against_peers.training(bench, "stock"), "subwords_dir"),
     "genomes": (lambda bench: measure([*_PROGRAMS, "genomes", bench.data_dir]), "data_dir"),
     "children": (searching.children, "data_dir"),
     "scaling": (scaling.scaling, "data_dir"),

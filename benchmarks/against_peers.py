@@ -30,13 +30,26 @@ SHAPES: dict[str, Values] = {
         **{"batch_tokens": 2048, "label_smoothing": 0.1, "length_penalty_weight": 0.0},
         **{"optimizer": "adam", "learning_rate": 0.0005, "warmup_steps": 0, "decay_scheme": ""},
     },
+    # What `stock` chooses for Multi30k at T. The peers have no convolutions, and use AdamW.
+    "stock": {
+        **{"blocks": "4x:conv+self+ffn/3x:conv+self+cross+ffn", "num_sampled_softmax": 1000},
+        **{"encoder_layers": 4, "decoder_layers": 3, "pre_norm": True, "share_vocab": True},
+        **{"heads": 4, "inner_width": 256, "num_units": 128, "dropout": 0.11},
+        **{"batch_tokens": 2100, "label_smoothing": 0.1, "weight_decay": 0.1},
+        **{"optimizer": "muon", "learning_rate": 0.001},
+    },
 }
-_STEPS = {"multi30k": (6, 20), "iwslt15": (2, 6), "transformer": (6, 20)}  # Untimed, and timed.
+# Untimed, and timed.
+_STEPS = {"multi30k": (6, 20), "iwslt15": (2, 6), "transformer": (6, 20), "stock": (10, 40)}
 _FITTING_STEPS = 300  # Enough for translations of a usual length.
 
 
+def _is_recurrent(shape: str) -> bool:
+    return "heads" not in SHAPES[shape]
+
+
 def _names(bench: Bench, shape: str) -> list[str]:
-    return [name for name in bench.commands if (name, shape) != ("original", "transformer")]
+    return [name for name in bench.commands if name != "original" or _is_recurrent(shape)]
 
 
 def _training_job(bench: Bench, name: str, shape: str, **changes: object) -> list[str]:
@@ -52,8 +65,8 @@ def training(bench: Bench, shape: str) -> Figures:
         jobs[f"{OURS} bfloat16"] = _training_job(bench, OURS, shape, precision="bfloat16")
     figures = bench.alternate({**jobs, "matrix": [sys.executable, "-m", "benchmarks.matrix_rate"]})
     matrix = figures.pop("matrix")
-    if shape != "transformer":
-        data = DataFolder.open(Path(bench.iwslt_dir if shape == "iwslt15" else bench.data_dir))
+    if _is_recurrent(shape):
+        data = bench.data(shape)
         corpus = Corpus(data.pairs("train"), data.vocabularies(), (50, 50))
         figures[f"{OURS} through nmt_nas.nmt"] = {"rate": _tutorial_rate(data, corpus, shape)}
         useful = figures[OURS]["rate"] * _flops_a_word(corpus, SHAPES[shape]["num_units"]) / 1e9

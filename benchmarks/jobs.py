@@ -28,6 +28,7 @@ class Bench(Config):
     """Benchmark"""
 
     data_dir: str = setting("", "Multi30k's tokenised files, from `nmt-nas prepare`.")
+    subwords_dir: str = setting("", "The same, with --subword_option=spm --vocab_size=auto.")
     iwslt_dir: str = setting("", "IWSLT15, or a part of it, with its own vocabularies.")
     squad_dir: str = setting("", "A folder from `squad-nas prepare`.")
     peers: str = setting("", "name=command;... Only the one named original runs nas and children.")
@@ -53,12 +54,16 @@ class Bench(Config):
         `fields` are untimed_steps and timed_steps, or warm_up_file and input_file.
         `stock/peers.py` adds two more kinds of work, race and translate.
         """
-        data = DataFolder.open(Path(self.iwslt_dir if shape == "iwslt15" else self.data_dir))
+        data = self.data(shape)
         folder = self.model_dir(name, shape if work != "train" else f"{shape}.scratch")
         folder.mkdir(parents=True, exist_ok=True)
         job = {"work": work, "settings": settings, "threads": count_cores(), **fields}
         job |= {"data_dir": str(data.path), "src": data.config.src, "tgt": data.config.tgt}
         return [*self.commands[name], json.dumps({**job, "model_dir": str(folder)})]
+
+    def data(self, shape: str) -> DataFolder:
+        own = {"iwslt15": self.iwslt_dir, "stock": self.subwords_dir}
+        return DataFolder.open(Path(own.get(shape, self.data_dir)))
 
     def model_dir(self, name: str, shape: str) -> Path:
         return Path(self.work_dir).resolve() / name / shape

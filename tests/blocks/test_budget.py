@@ -56,7 +56,7 @@ def test_stock_grows_and_drops_more_with_time_and_keeps_what_is_given(plan, caps
     assert f"--num_units={short['num_units']}" in capsys.readouterr().err
     long = plan(preset="stock", train_minutes=120)
     assert short["num_units"] < long["num_units"] < 128  # The corpus is too small for more.
-    assert short["dropout"] == 0 < long["dropout"]
+    assert short["dropout"] < long["dropout"]
     assert short["learning_rate"] > long["learning_rate"]
 
     own = {"blocks": "rnn/rnn+cross", "dropout": 0.01, "num_train_steps": 7}

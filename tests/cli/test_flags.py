@@ -97,7 +97,7 @@ def test_a_flagfile_error_names_its_line(tmp_path):
         (["train", "--data_dir=nowhere", "--out_dir=nowhere"], "not a data folder"),
         (["train", "--from_study=nowhere"], "not a study"),
         (["translate", "--model_dir=nowhere"], "not a model folder"),
-        (["describe"], "Give --cell"),
+        (["describe"], "Give --blocks, --cell"),
         (["describe", "--attention_program=mul,tahn"], "position 2 is 'tahn'"),
     ],
 )

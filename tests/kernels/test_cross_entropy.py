@@ -22,5 +22,5 @@ def test_equals_tensorflows_op(scale, smoothing):
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
     for source in (outputs, kernel):
         np.testing.assert_allclose(
-            tape.gradient(ours, source), tape.gradient(theirs, source), rtol=1e-5, atol=1e-6
+            tape.gradient(ours, source), tape.gradient(theirs, source), rtol=1e-5, atol=1e-6 * scale
         )

@@ -1,0 +1,81 @@
+"""What `nmt-nas describe` says of a translation model."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from nmt_nas.api import planning
+from nmt_nas.api.nmt_nas_binary import NMT_NAS, DescribeFlags
+from nmt_nas.cli.parser import Given
+from nmt_nas.errors import InputError
+from nmt_nas.models.blocks.settings import BlockSettings
+from nmt_nas.spaces.space import Space
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.training.config import DeviceConfig
+from nmt_nas.translation.settings import TranslationSettings
+from nmt_nas.translation.sides import read_sides
+
+
+class Description(NamedTuple):
+    forms: dict[Space, str]  # The canonical form of each architecture string that the model has.
+    facts: dict[str, Any]  # What the command prints.
+
+
+def describe(given: Given) -> Description:
+    if not given.values:
+        raise InputError("Give --blocks, --cell, --attention_program or --preset.")
+    flags = DescribeFlags.from_values(given.values)
+    planned = planning.plan(NMT_NAS, given.layers, flags.data_dir, DeviceConfig())
+    settings = cast(TranslationSettings, planned.settings)
+    NMT_NAS.refuse_foreign(given, settings)
+
+    forms = _canonical_forms(settings)
+    if given.values.get("image_file") and len(forms) != 1:
+        raise InputError(
+            "--image_file draws one architecture: --blocks, a --cell or an --attention_program."
+        )
+
+    model = settings.model
+    source_size, target_size = _vocab_sizes(settings, flags)
+    facts: dict[str, Any] = {
+        "architecture": " ".join(forms.values())
+        or f"unit_type={model.unit_type} attention={model.attention}",
+        "formula": "; ".join(space.formula(form) for space, form in forms.items()) or None,
+        "parameters": _count_parameters(settings, source_size, target_size),
+        "num_units": model.num_units,
+        "vocab_size": target_size,
+    }
+    if planned.budget:
+        facts["num_train_steps"] = settings.training.num_train_steps
+        facts["step_seconds"] = planned.budget.estimator.estimate(settings).step_seconds
+    return Description(forms, facts)
+
+
+def _canonical_forms(settings: TranslationSettings) -> dict[Space, str]:
+    values = settings.values()
+    spaces = sorted(NMT_NAS.notations, key=lambda space: space.flag != "cell")  # The cell first.
+    return {
+        space: space.canonical(values[space.flag]) for space in spaces if values.get(space.flag)
+    }
+
+
+def _vocab_sizes(settings: TranslationSettings, flags: DescribeFlags) -> tuple[int, int]:
+    if flags.data_dir:
+        folder = DataFolder.open(Path(flags.data_dir).expanduser())
+        source, target = read_sides(folder, settings.vocabulary_plan)
+        return len(source.vocabulary), len(target.vocabulary)
+    size = min(flags.vocab_size, settings.vocabulary_plan.limit or flags.vocab_size)
+    return size, size
+
+
+def _count_parameters(settings: TranslationSettings, source_size: int, target_size: int) -> int:
+    import tensorflow as tf
+
+    from nmt_nas.layers.base import count_parameters
+    from nmt_nas.models.blocks.model import BlockModel
+    from nmt_nas.models.gnmt.model import Lexicon, Seq2Seq
+
+    with tf.Graph().as_default():  # A graph that never runs allocates no weights.
+        if isinstance(settings, BlockSettings):
+            return count_parameters(BlockModel(settings.model, source_size, target_size).named)
+        model = Seq2Seq(settings.model, Lexicon(source_size), Lexicon(target_size))
+        return count_parameters(model.named_weights())
