@@ -17,6 +17,7 @@ STEP_RMS = 0.12
 _A = 3.4445
 _B = -4.7750
 _C = 2.0315
+_MOST_IN_A_STACK = 8  # Several stacks keep every core at work.
 
 
 def takes(name: str, weight: tf.Variable) -> bool:
@@ -45,10 +46,13 @@ class Muon:
             by_shape[tuple(grad.shape)][name] = grad + self._decay * momentum  # Nesterov's.
 
         for shape, directions in by_shape.items():
-            steps = orthogonalize(tf.stack(list(directions.values())))
-            steps *= rate * STEP_RMS * max(shape) ** 0.5
-            for name, step in zip(directions, tf.unstack(steps), strict=True):
-                self._weights[name].assign_sub(step)
+            names = list(directions)
+            for first in range(0, len(names), _MOST_IN_A_STACK):
+                stacked = names[first : first + _MOST_IN_A_STACK]
+                steps = orthogonalize(tf.stack([directions[name] for name in stacked]))
+                steps *= rate * STEP_RMS * max(shape) ** 0.5
+                for name, step in zip(stacked, tf.unstack(steps), strict=True):
+                    self._weights[name].assign_sub(step)
 
 
 def orthogonalize(matrices: tf.Tensor) -> tf.Tensor:
