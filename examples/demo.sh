@@ -27,5 +27,5 @@ That corpus was synthetic. For real data, in train.de, train.en, val.de and val.
 
   .venv/bin/nmt-nas prepare --src=de --tgt=en --train_prefix=train --dev_prefix=val \
     --subword_option=spm --vocab_size=auto --data_dir=runs/data
-  .venv/bin/nmt-nas search --preset=multi30k_attention --data_dir=runs/data --out_dir=runs/attention
+  .venv/bin/nmt-nas train --preset=stock --train_minutes=10 --data_dir=runs/data --out_dir=runs/model
 END

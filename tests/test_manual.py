@@ -13,7 +13,7 @@ from tests.paths import ROOT
 PACKAGES = {"nmt-nas": "nmt_nas", "squad-nas": "squad", "transga": "transga"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHRUNK = [
-    *("--num_units=4", "--num_train_steps=1", "--precision=float32"),
+    *("--num_units=8", "--num_train_steps=1", "--precision=float32"),
     *("--src_max_len=2", "--tgt_max_len=2", "--src_max_len_infer=2", "--tgt_max_len_infer=2"),
 ]
 QUICKER = {
@@ -39,6 +39,7 @@ def commands(page):
 def in_a_clone(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     yield
     plugins.forget_all()
 
@@ -60,9 +61,11 @@ def test_the_readmes_commands_on_a_tiny_corpus(cli, tiny_data, tmp_path, in_proc
             (tmp_path / f"{stem}.{language}").write_text(
                 "".join(lines[: 4 if stem != "train" else 99])
             )
+    printed = {}
     for binary, (name, *flags) in commands(ROOT / "README.md"):
-        printed = cli(name, *flags, *QUICKER.get(name, []), main=binary.main)
-    assert '"bleu"' in printed.out
+        printed[name] = cli(name, *flags, *QUICKER.get(name, []), main=binary.main)
+    assert '"bleu"' in printed["evaluate"].out
+    assert list((tmp_path / "runs/winner").glob("translate.ckpt-1.*"))
     assert "not distinguishable" in (tmp_path / "runs/attention/report.html").read_text()
 
 

@@ -28,6 +28,16 @@ def test_a_model_translates_and_resumes_on_its_data(cli, expected, model, binary
     assert resumed["dev_perplexity"] == pytest.approx(expected[model]["perplexity"], rel=1e-3)
 
 
+def test_a_block_model_translates_and_resumes(cli, tmp_path, untraced):
+    stored = ROOT / "tests" / "stored"
+    model = shutil.copytree(stored / "block_model", tmp_path / "model")
+    expected = json.loads((model / "expected.json").read_text())
+    printed = cli("translate", f"--model_dir={model}", f"--input_file={stored}/v2/input.txt")
+    assert printed.out.splitlines() == expected["translations"]
+    resumed = json.loads(cli("train", f"--out_dir={model}", f"--data_dir={stored}/v2/data").out)
+    assert resumed["dev_perplexity"] == pytest.approx(expected["perplexity"], rel=1e-3)
+
+
 def test_a_reader_answers_and_resumes_on_its_data(cli, expected):
     printed = cli("predict", "--model_dir=reader", "--input_file=squad/dev.json", main=squad)
     assert json.loads(printed.out) == expected["reader"]
