@@ -7,7 +7,6 @@ from nmt_nas.api import planning
 from nmt_nas.api.nmt_nas_binary import NMT_NAS, DescribeFlags
 from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
-from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.spaces.space import Space
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
@@ -34,13 +33,15 @@ def describe(given: Given) -> Description:
             "--image_file draws one architecture: --blocks, a --cell or an --attention_program."
         )
 
+    from nmt_nas.models.parameters import count_model_parameters  # It loads TensorFlow.
+
     model = settings.model
     source_size, target_size = _vocab_sizes(settings, flags)
     facts: dict[str, Any] = {
         "architecture": " ".join(forms.values())
         or f"unit_type={model.unit_type} attention={model.attention}",
         "formula": "; ".join(space.formula(form) for space, form in forms.items()) or None,
-        "parameters": _count_parameters(settings, source_size, target_size),
+        "parameters": count_model_parameters(model, source_size, target_size),
         "num_units": model.num_units,
         "vocab_size": target_size,
     }
@@ -65,17 +66,3 @@ def _vocab_sizes(settings: TranslationSettings, flags: DescribeFlags) -> tuple[i
         return len(source.vocabulary), len(target.vocabulary)
     size = min(flags.vocab_size, settings.vocabulary_plan.limit or flags.vocab_size)
     return size, size
-
-
-def _count_parameters(settings: TranslationSettings, source_size: int, target_size: int) -> int:
-    import tensorflow as tf
-
-    from nmt_nas.layers.base import count_parameters
-    from nmt_nas.models.blocks.model import BlockModel
-    from nmt_nas.models.gnmt.model import Lexicon, Seq2Seq
-
-    with tf.Graph().as_default():  # A graph that never runs allocates no weights.
-        if isinstance(settings, BlockSettings):
-            return count_parameters(BlockModel(settings.model, source_size, target_size).named)
-        model = Seq2Seq(settings.model, Lexicon(source_size), Lexicon(target_size))
-        return count_parameters(model.named_weights())
