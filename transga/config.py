@@ -38,10 +38,17 @@ class TransformerRecipe(TrainingConfig):
 
 
 @dataclasses.dataclass(frozen=True)
+class TransformerDecoding(BlockDecoding):
+    """Decoding"""
+
+    infer_batch_size: int = redefault(BlockDecoding, "infer_batch_size", 32)
+
+
+@dataclasses.dataclass(frozen=True)
 class TransformerSettings(BlockFamily):
     model: TransformerConfig
 
-    GROUPS = (TransformerConfig, TransformerBatches, TransformerRecipe, BlockDecoding)
+    GROUPS = (TransformerConfig, TransformerBatches, TransformerRecipe, TransformerDecoding)
     BINARY = "transga"
     ARCHITECTURE = ("genome", "share_vocab")
 
