@@ -74,7 +74,7 @@ def run(keywords: Values) -> None:
     logging.getLogger("nmt_nas").setLevel(logging.WARNING)
     chosen = given.explicit.get("strategy")
     figures = {}
-    for name in ("random", chosen) if chosen else ("random", "evolution", "ppo"):
+    for name in ("random", chosen) if chosen else ("random", "evolution", "ppo", "tpe"):
         search = NMT_NAS.search_group().from_values({**values, "strategy": name, "baselines": ""})
         counts = [children_needed(flags.data_dir, space, search, n) for n in range(flags.seeds)]
         median = statistics.median(counts)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from nmt_nas import api
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import describe, prepare, studies, translation
+from nmt_nas.commands import auto, describe, prepare, studies, translation
 
 COMMANDS = [
+    auto.COMMAND,
     prepare.COMMAND,
     *studies.commands(api.STUDIES),
     translation.train_command(api.MODELS),

@@ -59,6 +59,19 @@ def our_metric(name: str) -> Metric:
     return _OURS.get(name) or _percentage(name)
 
 
+def show_score(name: str, score: float, sign: str = "") -> str:
+    """With a `sign` of +, it shows a difference. Only bits a character need a third digit."""
+    return f"{score:{sign}.{3 if name == BITS_PER_CHARACTER.name else 2}f}"
+
+
+class Sample(NamedTuple):
+    """What a model makes of one example."""
+
+    source: str
+    reference: str
+    output: str
+
+
 class AttentionMap(NamedTuple):
     """Where a model attends on one example."""
 

@@ -142,6 +142,8 @@ def describe_changes(saved: Values, wanted: Values) -> dict[str, str]:
 def _checked(field: Field, value: Any) -> Any:
     """Gives `value`, in lower case if it is one of several choices."""
     kind = type(field.default)
+    if kind is tuple and isinstance(value, list):  # As JSON gives it back.
+        value = tuple(value)
     is_whole_for_a_number = kind is float and type(value) is int
     if type(value) is not kind and not is_whole_for_a_number:
         raise InputError(f"--{field.name} takes {_KINDS[kind]}, not {value!r}.")

@@ -10,7 +10,7 @@ from tests.paths import ROOT
 
 PACKAGE = ROOT / "nmt_nas"
 BASE = {
-    *("console", "errors", "files", "folders", "formats", "plugins"),
+    *("console", "errors", "files", "folders", "formats", "limits", "plugins"),
     *("runtime", "scores", "settings", "watchdog"),
 }
 MAY_IMPORT = {

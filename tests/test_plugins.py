@@ -96,8 +96,9 @@ def test_a_width_is_searched_with_a_program_and_every_suggested_command_runs(
     assert child.candidate["num_units"] in (32, 64, 96)
 
     monkeypatch.chdir(tmp_path)
-    suggested = [shlex.split(line) for line in printed.err.partition("Next:\n")[2].splitlines()]
+    suggested = [shlex.split(line) for line in printed.err.splitlines() if line.startswith("  nmt")]
     assert [command[1] for command in suggested] == ["compare", "report", "train"]
+    suggested[-1].append(f"--child={child.id}")  # It may have lost to the baseline.
     outputs = {}
     for _, name, *flags in suggested:
         plugins.forget_all()

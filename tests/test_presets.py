@@ -15,14 +15,14 @@ def test_every_preset_trains_for_two_steps(preset, tiny_data, untraced, known_sp
     short = {"num_train_steps": 2, "batch_size": 4, "src_max_len": 2, "tgt_max_len": 2}
     given = NMT_NAS.read("search", {"preset": preset, **short})
     layers = given.layers
-    if "space" in given.values:  # A search preset: train its first baseline from the space.
+    if "full_preset" in given.values:  # A search preset: train its first baseline from the space.
         assert RunConfig.from_values(given.values).full_preset in Presets().names()
         baseline = SearchConfig.from_values(given.values).baselines.split(";")[0]
         layers.append({SpaceConfig.from_values(given.values).build().flag: baseline})
     # WMT's 1,024 units run the same code as 128, and take half a minute to allocate and multiply.
     if given.values.get("num_units", 0) > 512:
         layers.append({"num_units": 128})
-    settings, _ = planning.plan(NMT_NAS, layers, tiny_data.path, planning.WORKER_DEVICES)
+    settings, _ = planning.plan(NMT_NAS, layers, tiny_data.path)
     run = TranslationRun(settings, load_training_data(tiny_data, settings))
     reports = list(run.trainer.run(run.batches_from))
     assert [report.step for report in reports] == [1, 2]

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Callable
 
-from benchmarks.stock import budgets, formula, ingredients, peers, plot, steadiness
+from benchmarks.stock import budgets, formula, ingredients, latency, peers, plot, steadiness
 from benchmarks.stock.trials import Lab
 from nmt_nas.cli.app import Command, exit_status
 from nmt_nas.cli.flags import FlagGroups
@@ -13,10 +13,11 @@ from nmt_nas.cli.parser import Parser
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Values
 
-# `step_times` works in forks, so nothing here may start TensorFlow in this process.
+# `step_times` and `latencies` work in forks, so nothing here may start TensorFlow in this process.
 EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "baseline": Lab.baseline_minutes,
     "step_times": formula.step_times,
+    "latencies": latency.decoding_times,
     "ingredients": ingredients.leave_each_out,
     "steadiness": steadiness.train_random_models,
     "short": functools.partial(budgets.train, corpus="multi30k", budgets=("T/3", "T")),

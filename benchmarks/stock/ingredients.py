@@ -5,7 +5,6 @@ import functools
 from benchmarks.stock.trials import Lab
 from nmt_nas.api import NMT_NAS, planning
 from nmt_nas.settings import Values
-from nmt_nas.training.config import DeviceConfig
 
 _BUDGET = "T/3"
 
@@ -19,10 +18,9 @@ def _changes(blocks: str) -> dict[str, Values]:
         "convolutions": {"blocks": blocks.replace("conv+", "")},
         "normalised queries and keys": {"qk_norm": False},
         "rotary positions": {"positions": "sinusoidal"},
-        "norms before": {"norm_position": "after"},
+        "norms after": {"norm_position": "before"},
         "mixed lengths": {"mix_lengths": False},
         "small embeddings": {"embedding_scale": 1.0},
-        "the held rate": {"hold_share": 0.0},
         "weight decay": {"weight_decay": 0.0},
         "label smoothing": {"label_smoothing": 0.0},
         "both dropouts": {"dropout": 0.0, "token_dropout": 0.0},
@@ -37,7 +35,7 @@ def _changes(blocks: str) -> dict[str, Values]:
 def leave_each_out(lab: Lab) -> None:
     """Every row has `stock`'s size and the same time, so a dearer model gets fewer steps."""
     given = NMT_NAS.read("train", {"preset": "stock", "train_minutes": lab.minutes(_BUDGET)})
-    model = planning.plan(NMT_NAS, given.layers, lab.multi30k_dir, DeviceConfig()).settings.model
+    model = planning.plan(NMT_NAS, given.layers, lab.multi30k_dir).settings.model
     size = {"blocks": model.blocks, "num_units": model.num_units}
     for name, change in _changes(model.blocks).items():
         work = functools.partial(lab.train_stock, lab.multi30k_dir, _BUDGET, {**size, **change})

@@ -3,6 +3,7 @@
 Each function takes its command's flags as keywords. A keyword that is None is left out.
 """
 
+from nmt_nas.api.automatic.steps import auto
 from nmt_nas.api.nmt_nas_binary import NMT_NAS
 from nmt_nas.api.preparing import prepare
 from nmt_nas.api.registering import (
@@ -12,7 +13,7 @@ from nmt_nas.api.registering import (
     register_sublayer,
     register_task,
 )
-from nmt_nas.api.results import Evaluation, Prepared
+from nmt_nas.api.results import Built, Evaluation, Prepared
 from nmt_nas.api.studies import Studies
 from nmt_nas.api.translation_models import TranslationModels
 from nmt_nas.errors import InputError, RunError
@@ -27,6 +28,7 @@ from nmt_nas.training.result import Trained
 from nmt_nas.training.saved_model import Exported
 
 __all__ = [
+    "Built",
     "Choice",
     "Config",
     "Evaluation",
@@ -45,6 +47,7 @@ __all__ = [
     "StrategyState",
     "Task",
     "Trained",
+    "auto",
     "compare",
     "evaluate",
     "export",

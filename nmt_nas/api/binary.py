@@ -19,10 +19,12 @@ from nmt_nas.search.strategies.catalog import SearchSettings
 from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Task
 from nmt_nas.search.training_task import TrainingTask
-from nmt_nas.settings import Config, Values, merge
-from nmt_nas.spaces.catalog import SpaceSettings
+from nmt_nas.settings import Config, Values, fields_of, merge
+from nmt_nas.spaces.catalog import MODEL_SPACE, SpaceSettings
 from nmt_nas.spaces.space import Space
 from nmt_nas.training.settings import RunSettings, family_for, groups_of
+
+MODEL_SEARCH_PRESET = "stock_search"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Binary:
     # Models besides that of `settings`, each chosen by the presence of its `MARK`.
     other_families: Sequence[type[RunSettings]] = ()
     budget_groups: Sequence[type[Config]] = ()  # If its models can be given a time to train in.
+    stock_groups: Sequence[type[Config]] = ()  # What steers stock's rule, if it has that.
 
     @property
     def name(self) -> str:
@@ -50,7 +53,7 @@ class Binary:
 
     @property
     def setting_names(self) -> set[str]:
-        return {name for family in self.families for name in family.names()}
+        return set(fields_of([*groups_of(self.families), *self.stock_groups]))
 
     def settings_from(self, *layers: Values) -> RunSettings:
         """Resolves layers of settings, as those of the family that they choose."""
@@ -75,7 +78,7 @@ class Binary:
     def flags(self) -> dict[str, FlagGroups]:
         """Gives the flags of each command."""
         of_search = (SearchFlags, RunConfig, self.space_settings, self.search_group())
-        of_models = groups_of(self.families)
+        of_models = [*groups_of(self.families), *self.stock_groups]
         return {
             "search": FlagGroups((*of_search, *self.budget_groups), of_models),
             "compare": FlagGroups((CompareFlags, *self.budget_groups, WorkerConfig), of_models),
@@ -99,6 +102,13 @@ class Binary:
 
     def preset_layers(self, name: str) -> list[Values]:
         return self.parser("search").read({"preset": name}).from_files
+
+    def implied_by_space(self, values: Values) -> dict[str, Any]:
+        """Gives the defaults of a search that has these settings: --space=model has a preset's."""
+        is_of_models = str(values.get("space", "")).strip().lower() == MODEL_SPACE
+        if not is_of_models or not self.stock_groups:
+            return {}
+        return merge(self.preset_layers(MODEL_SEARCH_PRESET))
 
     def task_class(self, name: str) -> type[Task]:
         built_in = {self.task.name: self.task, TableTask.name: TableTask}

@@ -8,16 +8,18 @@ from typing import Any
 from nmt_nas.api import planning
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import CompareFlags
-from nmt_nas.api.full_size import full_size
+from nmt_nas.api.full_size import full_size, run_with_id
 from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
 from nmt_nas.scores import Metric
-from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison, saved_speed
+from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison, saved_settings
 from nmt_nas.search.compare.rows import Entrant, Role
+from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
 from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import Values, merge
 from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.spaces.changes import ORIGIN, Changes
 from nmt_nas.spaces.notation import canonical_candidate, listed, read_candidate
 from nmt_nas.spaces.space import Space
 
@@ -31,14 +33,18 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     below = given.from_files
     notations = list(binary.notations)
     if flags.study_dir:
-        study, best = _read_study(binary, Path(flags.study_dir).expanduser())
+        study, best = _read_study(binary, flags)
         below = full_size(binary, study, best[0], given)
-        notations += binary.space_settings.from_values(study).build().parts
+        space = binary.space_settings.from_values(study).build()
+        if not isinstance(space, Changes):  # Those are plain settings, each written by its name.
+            notations += space.parts
+    elif flags.child:
+        raise InputError("--child needs --study_dir.")
     named = listed(flags.architectures)
     if not study and not named:  # Then an architecture's flag names the finalist.
         flags_given = [space.flag for space in notations if explicit.get(space.flag)]
         named = [f"{flag}={explicit.pop(flag)}" for flag in flags_given]
-    best = best[: flags.top]
+    best = best if flags.child else best[: flags.top]
     if not best and not named:
         raise InputError("Give --study_dir or --architectures.")
 
@@ -46,15 +52,15 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     flags = CompareFlags.from_values(merge(layers))
     flags.require("data_dir", *(() if study else ("out_dir",)))
     folder = Path(flags.out_dir or Path(flags.study_dir) / STUDY_SUBFOLDER).expanduser()
-    settings, budget = planning.plan(
-        binary, layers, flags.data_dir, planning.WORKER_DEVICES, saved_speed(folder)
-    )
+    # With the study's speeds, a finalist has the size and the steps that it had in the race.
+    speeds = {**study, **saved_settings(folder)}
+    settings, planner = planning.plan(binary, layers, flags.data_dir, saved=speeds)
     binary.refuse_foreign(given, settings)
     kind = binary.task_class(study.get("task", ""))
     if not issubclass(kind, TrainingTask):
         raise InputError(f"{flags.study_dir} is of the task {kind.name}, which has no test set.")
     task = kind.open(Path(flags.data_dir).expanduser(), settings)
-    task.budget = budget
+    task.planner = planner
 
     finalists = best + [_read(name, notations, task) for name in named]
     baselines = [_read(name, notations, task) for name in listed(flags.baselines)]
@@ -70,14 +76,17 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     return Comparison(task, entrants, seeds, _metrics(task, flags, study)), folder
 
 
-def _read_study(binary: Binary, folder: Path) -> tuple[dict[str, Any], list[Candidate]]:
-    """Gives its settings, and its children from the best down."""
+def _read_study(binary: Binary, flags: CompareFlags) -> tuple[dict[str, Any], list[Candidate]]:
+    """Gives its settings, and the children that --child names or else all, from the best down."""
+    folder = Path(flags.study_dir).expanduser()
     with Store(folder) as store:
         study = binary.study_settings(store, folder)
-        children = [run.candidate for run in store.ranking() if not run.is_baseline]
-    if not children:
+        standings = Standings(store)
+    if not standings.children:
         raise InputError(f"{folder} has no complete child yet.")
-    return study, children
+    ids = ",".join(flags.child).replace(",", " ").split()
+    runs = [run_with_id(standings, one) for one in ids] or [one.run for one in standings.children]
+    return study, [run.candidate for run in runs]
 
 
 def _read(name: str, notations: Sequence[Space], task: TrainingTask) -> Candidate:
@@ -96,7 +105,7 @@ def _entrants(
     """Gives the stock model, named by what it has where the finalists differ, then the others."""
     stock = merge(task.stock_candidate(name) for finalist in finalists for name in finalist)
     stock_name = " ".join(Candidate({name: value}).label for name, value in stock.items())
-    yield Entrant(stock_name, Candidate(), Role.BASELINE)
+    yield Entrant(stock_name or ORIGIN, Candidate(), Role.BASELINE)
 
     stock_items = canonical_candidate(Candidate(stock), notations).items()
     seen = set()
@@ -128,6 +137,9 @@ def _fresh_seeds(after: int, of_study: int | None, count: int) -> list[int]:
 
 def _metrics(task: TrainingTask, flags: CompareFlags, study: Values) -> list[Metric]:
     if names := flags.metrics.lower().replace(",", " ").split():
+        return [task.metric_named(name, "metrics") for name in dict.fromkeys(names)]
+    if task.changes_stock and study.get("final_metric"):  # Their vocabularies may differ.
+        names = [study["final_metric"], study["reward_metric"]]
         return [task.metric_named(name, "metrics") for name in dict.fromkeys(names)]
     rewarded = [metric for metric in task.test_metrics if metric.name == study.get("reward_metric")]
     return list(dict.fromkeys([*task.usual_test_metrics, *rewarded]))

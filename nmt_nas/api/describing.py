@@ -9,7 +9,6 @@ from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
 from nmt_nas.spaces.space import Space
 from nmt_nas.text.data_folder import DataFolder
-from nmt_nas.training.config import DeviceConfig
 from nmt_nas.translation.settings import TranslationSettings
 from nmt_nas.translation.sides import read_sides
 
@@ -23,9 +22,11 @@ def describe(given: Given) -> Description:
     if not given.values:
         raise InputError("Give --blocks, --cell, --attention_program or --preset.")
     flags = DescribeFlags.from_values(given.values)
-    planned = planning.plan(NMT_NAS, given.layers, flags.data_dir, DeviceConfig())
+    planned = planning.plan(NMT_NAS, given.layers, flags.data_dir)
     settings = cast(TranslationSettings, planned.settings)
     NMT_NAS.refuse_foreign(given, settings)
+    planning.refuse_idle_limits(given, planned)
+    planning.announce(planned.planner)
 
     forms = _canonical_forms(settings)
     if given.values.get("image_file") and len(forms) != 1:
@@ -45,9 +46,9 @@ def describe(given: Given) -> Description:
         "num_units": model.num_units,
         "vocab_size": target_size,
     }
-    if planned.budget:
+    if planned.planner:
         facts["num_train_steps"] = settings.training.num_train_steps
-        facts["step_seconds"] = planned.budget.estimator.estimate(settings).step_seconds
+        facts["step_seconds"] = planned.planner.estimator.estimate(settings).step_seconds
     return Description(forms, facts)
 
 

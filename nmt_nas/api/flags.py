@@ -1,12 +1,15 @@
 """The flags of commands, apart from the settings of models and searches."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from nmt_nas.cli.flags import FlagGroups
 from nmt_nas.folders import has_weights
-from nmt_nas.settings import Config, setting
+from nmt_nas.settings import Config, redefault, setting
 from nmt_nas.text.catalog import DATASETS
+from nmt_nas.text.config import TextConfig
+from nmt_nas.text.prepare_config import PrepareConfig
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.settings import RunSettings, groups_of
 
@@ -19,6 +22,31 @@ class PrepareFlags(Config):
     dataset: str = setting("", "A public corpus, instead of your files.", choices=("", *DATASETS))
     cache_dir: str = setting("", "Where downloads are kept. Default: ~/.cache/nmt-nas.")
     mirror: str = setting("", "A URL under which the corpus's files are, to use instead.")
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoFlags(Config):
+    """Time and output"""
+
+    out_dir: str = setting("", "Gets model/, export/ and report.html. The same command resumes.")
+    max_minutes: float = setting(10.0, "The time for all of it.", above=0, at_most=1e6)
+    dataset: str = redefault(PrepareFlags, "dataset", "")
+    cache_dir: str = redefault(PrepareFlags, "cache_dir", "")
+    mirror: str = redefault(PrepareFlags, "mirror", "")
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoText(TextConfig):
+    """Text"""
+
+    subword_option: str = redefault(TextConfig, "subword_option", "spm")
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoCorpus(PrepareConfig):
+    """Corpus (without a dev or a test set, some pairs are held out as one)"""
+
+    vocab_size: int | str = setting("auto", "Subwords, or auto to choose from the corpus.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +66,9 @@ class CompareFlags(Config):
 
     study_dir: str = setting("", "Gives the finalists, the baselines, the data and the preset.")
     top: int = setting(3, "How many of the study's best children to retrain.", at_least=0)
+    child: tuple[str, ...] = setting(
+        (), "The id of a child to retrain in their place, as on the front. It may be repeated."
+    )
     seeds: int = setting(5, "How many fresh seeds to train each on.", at_least=1, at_most=1000)
     architectures: str = setting(
         "", "Finalists, separated by semicolons: mul;nascell;attention=bahdanau num_units=64."
@@ -69,6 +100,7 @@ class TrainFlags(Config):
     data_dir: str = setting("", "A folder from `prepare`. Default: the study's, or the run's own.")
     out_dir: str = setting("", "The model folder to make, or to resume.")
     from_study: str = setting("", "Train this study's winner, instead of naming an architecture.")
+    child: int = setting(0, "Or the run of that study with this id, as on its front.", at_least=0)
     until_step: int = setting(0, "Pause at this step; 0 trains to the end.", at_least=0)
 
     def resumes(self, settings_file: str) -> bool:
@@ -166,12 +198,15 @@ class PictureFlags(Config):
     image_file: str = setting("", "Also draw the architecture, as a .png, .svg or .pdf.")
 
 
-def translation_commands(*families: type[RunSettings]) -> dict[str, FlagGroups]:
+def translation_commands(
+    *families: type[RunSettings], stock_groups: Sequence[type[Config]] = ()
+) -> dict[str, FlagGroups]:
     """Gives the flags of the commands that every binary of translation models has."""
     decoding = (BeamFlag, families[0].decoding_group())
     return {
         "train": FlagGroups(
-            (TranslationTrainFlags, BudgetFlags, DeviceConfig), groups_of(families)
+            (TranslationTrainFlags, BudgetFlags, DeviceConfig),
+            (*groups_of(families), *stock_groups),
         ),
         "translate": FlagGroups((InputFlags, OutputFlags, *decoding, DeviceConfig)),
         "evaluate": FlagGroups((EvaluateFlags, InputFlags, *decoding, DeviceConfig)),

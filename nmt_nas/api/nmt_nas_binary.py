@@ -3,9 +3,19 @@
 import dataclasses
 
 from nmt_nas.api.binary import Binary
-from nmt_nas.api.flags import BudgetFlags, PictureFlags, PrepareFlags, translation_commands
+from nmt_nas.api.flags import (
+    AutoCorpus,
+    AutoFlags,
+    AutoText,
+    BudgetFlags,
+    PictureFlags,
+    PrepareFlags,
+    translation_commands,
+)
 from nmt_nas.cli.flags import FlagGroups
 from nmt_nas.cli.presets import Presets
+from nmt_nas.limits import Limits
+from nmt_nas.models.blocks.changes import StockChanges
 from nmt_nas.models.blocks.config import BlockConfig
 from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.models.gnmt.settings import GnmtSettings
@@ -31,6 +41,7 @@ class DescribeFlags(Config):
     data_dir: str = setting("", "A folder from `prepare`, for the true count, and for a budget.")
 
 
+_OF_STOCK = (StockChanges, Limits)
 NMT_NAS = Binary(
     settings=GnmtSettings,
     task=TranslationTask,
@@ -39,12 +50,15 @@ NMT_NAS = Binary(
     notations=(StackSpace(), TreeSpace(), BlockSpace()),
     presets=Presets(),
     model_commands={
+        "auto": FlagGroups((AutoFlags, Limits, AutoText, AutoCorpus)),
         "prepare": FlagGroups((PrepareFlags, TextConfig, PrepareConfig)),
-        **translation_commands(GnmtSettings, BlockSettings),
+        **translation_commands(GnmtSettings, BlockSettings, stock_groups=_OF_STOCK),
         "describe": FlagGroups(
-            (DescribeFlags, BudgetFlags, PictureFlags), groups_of([GnmtSettings, BlockSettings])
+            (DescribeFlags, BudgetFlags, PictureFlags),
+            (*groups_of([GnmtSettings, BlockSettings]), *_OF_STOCK),
         ),
     },
     other_families=(BlockSettings,),
     budget_groups=(BudgetFlags,),
+    stock_groups=_OF_STOCK,
 )

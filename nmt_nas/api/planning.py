@@ -1,31 +1,40 @@
 """From what a user gave to finished settings: the model's family, its size and its steps."""
 
+import dataclasses
+import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import BudgetFlags
+from nmt_nas.api.planner import Planner
+from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
+from nmt_nas.limits import Limits
 from nmt_nas.models.blocks import stock
+from nmt_nas.models.blocks.changes import StockChanges
 from nmt_nas.models.blocks.settings import BlockSettings
-from nmt_nas.settings import Values, as_flag, merge
+from nmt_nas.runtime import visible_gpus
+from nmt_nas.settings import Values, merge
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.settings import RunSettings
 from nmt_nas.training.speed import Speed, machine_speed
-from nmt_nas.translation.budget import Budget, Estimator
+from nmt_nas.translation.budget import Estimator
 from nmt_nas.translation.settings import TranslationSettings
 
 _log = logging.getLogger(__name__)
 # How a worker of `search` or `compare` computes: on one core, or one GPU.
-WORKER_DEVICES = DeviceConfig(num_intra_threads=1, num_inter_threads=1)
+_WORKER_DEVICES = DeviceConfig(num_intra_threads=1, num_inter_threads=1)
+_ONE_CORE = dataclasses.replace(_WORKER_DEVICES, num_gpus=0)
+_TRAINS_DEVICES = DeviceConfig()
 
 
 class Planned(NamedTuple):
     settings: RunSettings
-    budget: Budget | None = None  # If the steps were worked out from one.
+    planner: Planner | None = None  # If the size or the steps were worked out.
 
 
 def budget_minutes(layers: Sequence[Values]) -> float:
@@ -39,37 +48,90 @@ def budget_minutes(layers: Sequence[Values]) -> float:
     return 0.0
 
 
+def reopened(saved: Values) -> dict[str, Any]:
+    """Gives a study's settings without those that were worked out, so that they are again."""
+    worked_out = saved.get("open_settings", ())
+    return {name: value for name, value in saved.items() if name not in worked_out}
+
+
 def plan(
     binary: Binary,
     layers: Sequence[Values],
     data_dir: str,
-    devices: DeviceConfig,
-    speed: Speed | None = None,
+    devices: DeviceConfig = _TRAINS_DEVICES,
+    saved: Values | None = None,
+    for_search: bool = False,
 ) -> Planned:
-    """Resolves `layers`. Only a budget or --auto_size reads the data, and the machine's `speed`."""
+    """Resolves `layers`. Only a budget, --auto_size or a limit on latency reads the data.
+
+    Those need the machine's speeds too, unless a folder has `saved` them.
+    """
     values = merge(layers)
     minutes = budget_minutes(layers)
     is_sized = BudgetFlags.from_values(values).auto_size
+    limits = Limits.from_values(values)
     # With a stand-in for what is still to be chosen, a mistake shows before any slow work.
     settings = binary.settings_from(stock.STAND_IN if is_sized else {}, *layers)
-    if not minutes and not is_sized:
+    if not is_sized and StockChanges.from_values(values) != StockChanges():
+        raise InputError(f"--{min(StockChanges.pick(values))} changes stock. Add --preset=stock.")
+    has_formula = isinstance(settings, TranslationSettings)
+    if not (minutes or is_sized or (for_search and limits.max_latency_ms and has_formula)):
         return Planned(settings)
     if is_sized and not isinstance(settings, BlockSettings):
         raise InputError("--auto_size makes a block model, of `nmt-nas`.")
     if not data_dir:
         raise InputError("Missing --data_dir: the size and the steps depend on the corpus.")
-
     folder = DataFolder.open(Path(data_dir).expanduser())
-    estimator = Estimator(folder, speed or machine_speed(devices, settings.training.precision))
-    budget = Budget(estimator, minutes) if minutes else None
-    chosen: Values = {}
+
+    wanted = {"speed": devices}
+    if for_search:
+        wanted["worker_speed"] = _WORKER_DEVICES
+    if for_search or limits.max_latency_ms:
+        wanted["core_speed"] = _ONE_CORE if visible_gpus() else _WORKER_DEVICES
+    estimator = Estimator(folder, **_speeds(wanted, settings.training.precision, saved or {}))
+
+    given = settings.values()
     if is_sized:
-        chosen = stock.choose(values, estimator, minutes)
-        settings = binary.settings_from(chosen, *layers)
-        if chosen:
-            flags = (as_flag(name, settings.values()[name]) for name in chosen)
-            _log.info("For this corpus and budget: %s", " ".join(flags))
-    if budget:
-        settings = budget.fit(cast(TranslationSettings, settings))
-        _log.info("%s", budget.describe(settings))
-    return Planned(settings, budget)
+        given = {name: value for name, value in given.items() if name in values}
+        given |= StockChanges.pick(values) | Limits.pick(values)
+    if minutes:
+        given.pop("num_train_steps", None)
+    family = cast(type[TranslationSettings], type(settings))
+    planner = Planner(family, given, estimator, minutes, is_sized)
+    _check_limits(planner, limits)
+    return Planned(planner.settings_for({}), planner)
+
+
+def refuse_idle_limits(given: Given, planned: Planned) -> None:
+    """A flag file may hold a search's limits, so only flags that would do nothing are refused."""
+    is_sized = planned.planner and planned.planner.is_sized
+    if Limits.from_values(given.explicit) and not is_sized:
+        raise InputError("A limit steers the choice of a model, so it needs --preset=stock.")
+
+
+def announce(planner: Planner | None) -> None:
+    """Logs what was worked out."""
+    if not planner:
+        return
+    if flags := planner.chosen_flags({}):
+        _log.info("For this corpus and budget: %s", " ".join(flags))
+    if planner.minutes:
+        _log.info("%s", planner.describe_steps())
+
+
+def _speeds(wanted: Mapping[str, DeviceConfig], precision: str, saved: Values) -> dict[str, Speed]:
+    measure = functools.cache(machine_speed)  # That of a busy machine is not kept on disk.
+    return {
+        name: Speed(**saved[name]) if saved.get(name) else measure(devices, precision)
+        for name, devices in wanted.items()
+    }
+
+
+def _check_limits(planner: Planner, limits: Limits) -> None:
+    footprint = planner.footprint({}) if planner.is_sized and limits else None
+    if footprint and (excess := limits.excess(footprint)):
+        shape = " ".join(planner.chosen_flags({})[:2])
+        raise InputError(
+            f"Stock finds no model within the limits. The nearest is {shape}. {excess} "
+            "Raise the limit, or lower --vocab_scale."
+        )

@@ -1,6 +1,7 @@
 """`report`: gathers a study, its controls and its comparison, and writes the page."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import ReportFlags
@@ -12,8 +13,12 @@ from nmt_nas.search.store import Store
 from nmt_nas.settings import Values
 from nmt_nas.spaces.notation import listed
 
+if TYPE_CHECKING:
+    from nmt_nas.search.report.page import Answer
 
-def report(binary: Binary, flags: ReportFlags) -> Path:
+
+def report(binary: Binary, flags: ReportFlags, answer: "Answer | None" = None) -> Path:
+    """Without an `answer` to put first, the page begins with what the study has found."""
     flags.require("study_dir")
     folder = Path(flags.study_dir).expanduser()
     path = Path(flags.output_file or folder / "report.html").expanduser()
@@ -27,23 +32,28 @@ def report(binary: Binary, flags: ReportFlags) -> Path:
 
         # SciPy and Matplotlib are slow to import.
         from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, read_rows
-        from nmt_nas.search.report.page import render
+        from nmt_nas.search.report import page
 
-        rows = read_rows(Path(flags.compare_dir or folder / STUDY_SUBFOLDER).expanduser())
+        compare_dir = Path(flags.compare_dir or folder / STUDY_SUBFOLDER).expanduser()
+        rows = read_rows(compare_dir)
         if flags.compare_dir and not rows:
             raise InputError(f"{flags.compare_dir} holds no finished comparison.")
-        suggestions = Suggestions(binary, folder)
-        page = render(
+        suggestions = Suggestions(binary, folder, compare_dir)
+        study = page.gather(
             store,
             binary.space_settings.from_values(saved).build(),
             binary.search_group().from_values(saved),
             controls,
             rows,
-            name=folder.resolve().name,
             repeat=suggestions.repeat(),
             compare=suggestions.compare(),
         )
-    write_lines(path, [page])
+    if not answer:
+        train = suggestions.train()
+        answer = page.Answer(
+            folder.resolve().name, suggestions.finding.sentences, [train] if train else []
+        )
+    write_lines(path, [page.render(answer, study)])
     return path
 
 

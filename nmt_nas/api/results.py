@@ -1,8 +1,21 @@
-"""What `prepare` and `evaluate` give back."""
+"""What `auto`, `prepare` and `evaluate` give back."""
 
 import dataclasses
 from pathlib import Path
 from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Built:
+    model_dir: Path
+    export_dir: Path
+    report: Path
+    bleu: float  # sacreBLEU's, on the test set.
+    chrf: float
+    parameters: int
+    latency_ms: float  # Measured, for one sentence of about the median length, decoded greedily.
+    minutes: float  # That it all took, over every resume.
+    text: str  # The few sentences that the command prints.
 
 
 @dataclasses.dataclass(frozen=True)

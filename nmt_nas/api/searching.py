@@ -1,46 +1,88 @@
 """`search`: runs or resumes a study."""
 
+import logging
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from nmt_nas.api import planning
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import SearchFlags
+from nmt_nas.api.planner import Planner
 from nmt_nas.cli.parser import Given
+from nmt_nas.errors import InputError
+from nmt_nas.limits import Limits
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
 from nmt_nas.search.study_format import STUDY_FILE
-from nmt_nas.settings import Values
+from nmt_nas.search.training_task import TrainingTask
+from nmt_nas.settings import Values, merge
+from nmt_nas.spaces.catalog import MODEL_SPACE, SpaceConfig
+from nmt_nas.spaces.varying import respelt
+from nmt_nas.text.data_folder import DataFolder
+from nmt_nas.text.rescaling import can_rescale
+
+if TYPE_CHECKING:
+    from nmt_nas.search.study import Study
+
+_log = logging.getLogger(__name__)
 
 
 def search(binary: Binary, given: Given) -> list[Run]:
     SearchFlags.from_values(given.values).require("out_dir")
     out_dir = Path(given.values["out_dir"]).expanduser()
     saved = _saved_settings(binary, out_dir, given)
-    values = {**saved, **given.values}
+    study = study_for(binary, given, saved)
+    data_dir = given.values.get("data_dir", saved.get("data_dir"))
+    notes = {
+        "binary": binary.name,
+        "data_dir": str(Path(data_dir).expanduser().resolve()) if data_dir else "",
+        "named_settings": _named_settings(binary, saved, given),
+    }
+    if isinstance(study.task, TrainingTask):
+        planning.announce(cast(Planner | None, study.task.planner))
+    return study.run(out_dir, notes)
+
+
+def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
+    """`saved` are the settings of the study to resume, if there is one."""
+    layers = [planning.reopened(saved) or binary.implied_by_space(given.values), *given.layers]
+    values = merge(layers)
     flags = SearchFlags.from_values(values)
-    layers = [saved, *given.layers]
-    if saved and planning.budget_minutes(given.layers) == saved.get("planned_minutes"):
-        layers.append({"num_train_steps": saved["num_train_steps"]})
-    child, _ = planning.plan(binary, layers, flags.data_dir, planning.WORKER_DEVICES)
-    binary.refuse_foreign(given, child)
     space = binary.space_settings.from_values(values)
     settings = binary.search_group().from_values(values)
     budget = RunConfig.from_values(values)
     if budget.full_preset:
         binary.presets.path(budget.full_preset)  # An unknown one fails now, and not hours later.
+
+    planned = planning.plan(binary, layers, flags.data_dir, saved=saved, for_search=True)
+    child = planned.settings
+    binary.refuse_foreign(given, child)
     task = binary.task_class(flags.task).create(flags.data_dir, child, settings.reward_metric)
+    if isinstance(task, TrainingTask):
+        task.planner = planned.planner
+    completed: dict[str, object] = {
+        "vary": [respelt(one, task.parse_setting) for one in space.vary]
+    }
+    if space.space == MODEL_SPACE and not saved:
+        completed["keep"] = ",".join(_kept_settings(binary, given, flags.data_dir))
+    space = binary.space_settings.from_values(values | completed)
 
     from nmt_nas.search.study import Study  # Dask is slow to import.
 
-    notes: dict[str, object] = {
-        "binary": binary.name,
-        "data_dir": str(Path(flags.data_dir).expanduser().resolve()) if flags.data_dir else "",
-        "named_settings": _named_settings(binary, saved, given),
-    }
-    if minutes := planning.budget_minutes(given.layers):
-        notes["planned_minutes"] = minutes
-    return Study(task, space, settings, budget, child.training.random_seed).run(out_dir, notes)
+    return Study(task, space, settings, budget, child.training.random_seed)
+
+
+def _kept_settings(binary: Binary, given: Given, data_dir: str) -> list[str]:
+    """Lists what --space=model leaves alone: what the user has fixed, or the data forbids."""
+    kept = set(SpaceConfig.from_values(given.values).kept_names())
+    if unknown := kept - binary.setting_names:
+        raise InputError(f"--keep names {min(unknown)!r}, which is not a setting of the model.")
+    kept |= (given.own_names & binary.setting_names) - set(Limits.names())
+    if not can_rescale(DataFolder.open(Path(data_dir).expanduser())):
+        _log.info("The vocabulary's size is not searched: that needs --subword_option=spm.")
+        kept.add("vocab_scale")
+    return sorted(kept)
 
 
 def _saved_settings(binary: Binary, out_dir: Path, given: Given) -> Values:

@@ -81,13 +81,15 @@ class TranslationModels:
         planned = planning.plan(self.binary, layers, flags.data_dir, device_config)
         settings = cast(TranslationSettings, planned.settings)
         self.binary.refuse_foreign(given, settings)
+        planning.refuse_idle_limits(given, planned)
+        planning.announce(planned.planner)
         data = DataFolder.open(Path(flags.data_dir).expanduser())
 
         from nmt_nas.training.devices import Devices
         from nmt_nas.translation.train import train
 
         devices = Devices.open(device_config)
-        if planned.budget and devices.spans_machines:
+        if planned.planner and planned.planner.minutes and devices.spans_machines:
             raise InputError("With several machines, give --num_train_steps: all must agree on it.")
         return train(
             data, folder, settings, devices, parent, flags.until_step, train_minutes=minutes

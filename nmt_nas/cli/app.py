@@ -17,7 +17,7 @@ from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.settings import Values
 
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
-_RESUMABLE = ("search", "train", "compare")
+_RESUMABLE = ("auto", "search", "train", "compare")
 _BAD_INPUT = (
     InputError,
     PermissionError,

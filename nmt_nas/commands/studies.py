@@ -17,11 +17,12 @@ def commands(studies: Studies) -> list[Command]:
 
     def search(keywords: Values) -> None:
         out_dir = binary.read("search", keywords).values.get("out_dir", "")
-        ranking = studies.search(**keywords)
+        studies.search(**keywords)
         suggestions = Suggestions(binary, Path(out_dir).expanduser())
-        print(ranked_table(ranking, suggestions.study["reward_metric"]))
-        steps = "".join(f"\n  {step}" for step in suggestions.next_steps())
-        _log.info("These are scores of one seed, so close ones may swap on another. Next:%s", steps)
+        print(ranked_table(suggestions.standings))
+        _log.info("%s", " ".join(suggestions.finding.sentences))
+        for step in suggestions.next_steps():
+            _log.info("%s\n  %s", step.purpose, step.command)
 
     def compare(keywords: Values) -> None:
         rows = studies.compare(**keywords)

@@ -21,6 +21,15 @@ class SearchConfig(Config):
         "", "Architectures to train beside the stock model, separated by semicolons."
     )
     start_from: str = setting("", "Known architectures to propose first, separated likewise.")
+    rounds: int = setting(
+        1, "More make a race: the last has the whole budget.", at_least=1, at_most=10
+    )
+    race_ratio: float = setting(
+        3.0, "Each round keeps one in so many, for so much longer.", above=1, at_most=100
+    )
+    final_metric: str = setting("", "The dev score of the last round. Default: the reward's.")
+    finalists: int = setting(3, "The last round's best children get more seeds.", at_least=1)
+    finalist_seeds: int = setting(3, "So many in all.", at_least=1, at_most=100)
     hurdles: str = setting(
         "", "Shares of a child's steps, such as 0.25,0.5, at which the weak ones stop."
     )
@@ -40,9 +49,21 @@ class SearchConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.normalize("reward_metric", self.reward_metric.strip().lower())
+        self.normalize("final_metric", self.final_metric.strip().lower())
         self.normalize("hurdles", ",".join(map(str, self.hurdle_shares())))
         if self.warm_start_from and not self.warm_start_steps:
             raise InputError("--warm_start_from needs --warm_start_steps.")
+        for name in ("hurdles", "warm_start_steps"):
+            if self.is_race and getattr(self, name):
+                raise InputError(f"A race takes no --{name}. Leave it out, or give --rounds=1.")
+
+    @property
+    def is_race(self) -> bool:
+        return self.rounds > 1
+
+    def round_shares(self) -> list[float]:
+        """Gives each round's share of the final budget."""
+        return [self.race_ratio**-later for later in reversed(range(self.rounds))]
 
     def hurdle_shares(self) -> list[float]:
         try:
@@ -79,7 +100,9 @@ class RunConfig(WorkerConfig):
 
     max_children: int = setting(100, "Children to train, baselines apart.", at_least=1)
     max_proposals: int = setting(0, "Proposals to make, repeats included; 0 is any.", at_least=0)
-    max_minutes: float = setting(0.0, "Start no child after this long; 0 is never.", at_least=0)
+    max_minutes: float = setting(
+        0.0, "Start no child after this long, or plan a race to take this; 0 is any.", at_least=0
+    )
     patience: int = setting(
         1000, "Stop after this many proposals with no new form or better score.", at_least=1
     )

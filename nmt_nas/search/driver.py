@@ -1,38 +1,50 @@
 """The driver of a study: asks a strategy, queues children, and tells it their rewards."""
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import logging
 import math
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.search import workers as work_queue
 from nmt_nas.search.hurdles import hurdles_for
 from nmt_nas.search.monitor import Monitor
 from nmt_nas.search.outcomes import Troubles, checked
 from nmt_nas.search.plan import Plan
 from nmt_nas.search.results import ResultsFile
 from nmt_nas.search.runs import Run
-from nmt_nas.search.store import Store, Told
+from nmt_nas.search.standings import Standings
+from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.base import Pause, Proposal
-from nmt_nas.search.task import Job, Outcome, State, Task, metrics_of
+from nmt_nas.search.task import Outcome, State, metrics_of, timed
+from nmt_nas.search.telling import Teller
+from nmt_nas.search.workers import AnyWorkers
 from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.spaces.changes import ORIGIN
 from nmt_nas.spaces.notation import listed
 
 _log = logging.getLogger(__name__)
 # Repeats of a running child wait for its result. With this many for each worker, asking pauses.
 _WAITING_A_WORKER = 20
-AnyWorkers = work_queue.Workers | work_queue.InDriver
 
 
 class Driver:
     """Picks a study up from its store, wherever the last driver left it."""
 
-    def __init__(self, plan: Plan, folder: Path, store: Store, monitor: Monitor) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        store: Store,
+        monitor: Monitor,
+        workers: Callable[[], AnyWorkers],
+        lag: int = 0,
+    ) -> None:
+        """`workers` starts them when it is first called. `Teller` explains the `lag`."""
+        self._workers = workers
         self._plan = plan
         self._store = store
         self._monitor = monitor
@@ -49,7 +61,7 @@ class Driver:
         with store.transaction():
             self._take_up_runs()
         self._proposals = store.count_proposals()
-        self._untold = store.count_untold()
+        self._teller = Teller(self._strategy, store, plan.rewards, monitor, lag)
         self._troubles = Troubles(has_score=bool(store.ranking()))
         self._is_finished = self._ask() is Pause.FINISHED
         saved = store.settings()
@@ -60,16 +72,30 @@ class Driver:
         if self._queue or not self._stop_reason():
             _log.info("Searching with %s. A line follows each run.", self._plan.search.strategy)
             self._plan.task.warn_of_data()
-            with self._start_workers() as workers:
-                self._fill(workers)
-                while workers.busy:
-                    if result := workers.next_result(timeout=1):
-                        self._finish(*result)
-                    self._fill(workers)
-        if not self._store.winner():
+            self._train(proposes=True)
+        if not Standings(self._store).winner:
             causes = [run.cause for run in self._store.runs() if run.cause]
             raise RunError(f"No child completed. {causes[0] if causes else 'Raise the budget.'}")
         _log.info("Stopped at %s, after %d proposals.", self._stop_reason(), self._proposals)
+
+    def enter(self, architectures: Sequence[str]) -> list[Run]:
+        """Trains children that no strategy has proposed, unless they are known."""
+        keys = list(map(self._plan.space.cache_key, architectures))
+        with self._store.transaction():
+            for key, architecture in zip(keys, architectures, strict=True):
+                if key not in self._run_ids:
+                    self._add_child(key, architecture)
+        if self._queue:
+            self._train(proposes=False)
+        return [self._store.run(self._run_ids[key]) for key in keys]
+
+    def _train(self, proposes: bool) -> None:
+        workers = self._workers()
+        self._fill(workers, proposes)
+        while workers.busy:
+            if result := workers.next_result(timeout=1):
+                self._finish(*result)
+            self._fill(workers, proposes)
 
     @property
     def _minutes_used(self) -> float:
@@ -91,17 +117,22 @@ class Driver:
                 self._queue.append(run)
         for key, candidate in plan.baselines.items():
             if key not in self._run_ids:
-                self._queue.append(self._add_run(key, candidate.label, candidate, is_baseline=True))
+                run = self._add_run(key, candidate.label or ORIGIN, candidate, is_baseline=True)
+                self._note_footprint(run)
+                self._queue.append(run)
 
     def _add_run(self, key: str, name: str, candidate: Candidate, is_baseline: bool) -> Run:
         run = self._store.add_run(key, name, candidate, is_baseline, self._plan.job.seed)
         self._run_ids[key] = run.id
         return run
 
-    def _start_workers(self) -> contextlib.AbstractContextManager[AnyWorkers]:
-        if self._plan.task.answers_at_once:
-            return contextlib.nullcontext(work_queue.InDriver())
-        return work_queue.start_workers(self._plan.budget)
+    def _note_footprint(self, run: Run) -> str:
+        """Stores it, if the task can predict it, and says which limit it is over."""
+        footprint = self._plan.task.footprint(run.candidate)
+        if not footprint:
+            return ""
+        self._store.records.save_footprint(run, footprint)
+        return self._plan.limits.excess(footprint)
 
     def _stop_reason(self) -> str | None:
         used = {
@@ -128,23 +159,27 @@ class Driver:
         share_that_is_new = self._children / self._proposals if self._children else 1
         return self._children + min(room, round(share_that_is_new * proposals_left))
 
-    def _fill(self, workers: AnyWorkers) -> None:
+    def _fill(self, workers: AnyWorkers, proposes: bool) -> None:
         """Asks only when a worker is free, so that each proposal knows all that it can."""
         capacity = workers.capacity()
         while workers.busy < capacity:
             if self._queue:
                 self._start(self._queue.popleft(), workers)
                 continue
-            if self._stop_reason() or self._untold >= _WAITING_A_WORKER * capacity:
+            if not proposes or self._stop_reason() or not self._teller.catch_up():
+                return
+            if workers.busy and self._teller.untold >= _WAITING_A_WORKER * capacity:
                 return
             answer = self._ask()
+            if answer is Pause.WAIT and self._teller.tell_oldest():
+                continue
             if isinstance(answer, Pause):
                 self._is_finished = answer is Pause.FINISHED
                 return
             self._propose(answer)
 
     def _ask(self) -> Proposal | Pause:
-        named = listed(self._plan.search.start_from)
+        named = listed(f"{self._plan.space.origin};{self._plan.search.start_from}")
         if self._proposals < len(named):
             return self._strategy.adopt(self._proposals, named[self._proposals])
         return self._strategy.ask(self._proposals)
@@ -159,13 +194,13 @@ class Driver:
         job = dataclasses.replace(plan.job, candidate=dict(run.candidate), hurdles=hurdles)
         if run.is_baseline:
             job = dataclasses.replace(job, max_parameters=0, max_step_seconds=0.0)
-        workers.submit(run, functools.partial(_timed, plan.task, job))
+        workers.submit(run, functools.partial(timed, plan.task, job))
 
     def _propose(self, proposal: Proposal) -> None:
         """A proposal of a known child shares that child's outcome, and is still told."""
         key = self._plan.space.cache_key(proposal.architecture)
         self._proposals += 1
-        self._untold += 1
+        self._teller.untold += 1
         self._stale_proposals += 1
         with self._store.transaction():
             if key in self._run_ids:
@@ -174,7 +209,7 @@ class Driver:
                 run = self._add_child(key, proposal.architecture)
             self._store.add_proposal(proposal, run)
             if not run.state.is_pending:
-                self._tell(run)
+                self._teller.has_ended(run)
             self._save_progress()
 
     def _add_child(self, key: str, architecture: str) -> Run:
@@ -197,7 +232,7 @@ class Driver:
             self._plan.task.check(run.candidate)
         except InputError as error:
             return str(error)
-        return self._plan.space.flaw(run.architecture)
+        return self._plan.space.flaw(run.architecture) or self._note_footprint(run)
 
     def _finish(self, run: Run, outcome: Outcome) -> None:
         metric = self._plan.rewards.metric.name
@@ -208,7 +243,7 @@ class Driver:
         with self._store.transaction():
             run = self._store.finish_run(run, outcome, score, reward, self._minutes_used)
             self._monitor.announce(run, self._minutes_used, self._children_expected())
-            self._tell(run)
+            self._teller.has_ended(run)
             if self._monitor.best is run:
                 self._stale_proposals = 0
             self._save_progress()
@@ -225,23 +260,6 @@ class Driver:
                 return min(reward, ceiling)
         return reward
 
-    def _tell(self, run: Run) -> None:
-        if run.state.is_final:
-            for proposal in self._store.take_proposals(run, Told.FAILURE_BEING_RETRIED):
-                self._strategy.revise(proposal, run.reward or 0.0)
-        for proposal in self._store.take_proposals(run, Told.NOTHING):
-            self._strategy.tell(proposal, run.reward)
-            self._untold -= 1
-            if rewards := self._strategy.generation_rewards():
-                self._monitor.announce_generation(*self._plan.rewards.best_and_median(rewards))
-        self._store.save_strategy(self._strategy.state())
-
     def _save_progress(self) -> None:
         progress = {"stale_proposals": self._stale_proposals, "minutes_used": self._minutes_used}
         self._store.save_settings(progress)
-
-
-def _timed(task: Task, job: Job) -> Outcome:
-    started = time.perf_counter()
-    outcome = task.train(job)
-    return dataclasses.replace(outcome, seconds=time.perf_counter() - started)

@@ -5,6 +5,7 @@ import math
 import time
 
 from nmt_nas.console import ShowProgress
+from nmt_nas.scores import show_score
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.runs import Run
 from nmt_nas.search.task import State
@@ -42,7 +43,7 @@ class Monitor:
         self.count(run)
         name = f"baseline {run.architecture}" if run.is_baseline else run.architecture
         if run.is_complete:
-            result = f"{self._metric} {run.score:.2f} | {self._standings()}"
+            result = f"{self._metric} {self._shown(run)} | {self._standings()}"
         elif run.state is State.DIVERGED:
             result = f"{run.state} | {self._standings()}"
         else:
@@ -54,6 +55,9 @@ class Monitor:
     def announce_generation(self, best: float, median: float) -> None:
         _log.info("A generation ends: best %s %.2f, median %.2f.", self._metric, best, median)
 
+    def _shown(self, run: Run) -> str:
+        return show_score(self._metric, run.score or 0.0)
+
     def _minutes_left(self, minutes_used: float) -> float:
         minutes_a_run = (time.monotonic() - self._started) / 60 / self._runs_since_start
         by_children = minutes_a_run * (self._children_expected - self._children_done)
@@ -61,10 +65,10 @@ class Monitor:
         return max(0, min(by_children, by_time))
 
     def _standings(self) -> str:
-        standings = [f"best {self.best.score:.2f}"] if self.best else []
+        standings = [f"best {self._shown(self.best)}"] if self.best else []
         for run in self._baselines:
             is_long = len(run.architecture) > _LONGEST_NAME
             name = f"baseline {run.id}" if is_long else run.architecture
-            score = f"{run.score:.2f}" if run.is_complete else run.state
+            score = self._shown(run) if run.is_complete else run.state
             standings.append(f"{name} {score}")
         return ", ".join(standings)

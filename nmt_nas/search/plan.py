@@ -4,6 +4,8 @@ import dataclasses
 from typing import Self
 
 from nmt_nas.errors import InputError
+from nmt_nas.limits import Limits
+from nmt_nas.scores import PERPLEXITY, Metric
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.rewards import Rewards
 from nmt_nas.search.strategies.catalog import SearchSettings
@@ -26,6 +28,8 @@ class Plan:
     budget: RunConfig
     rewards: Rewards
     baselines: dict[str, Candidate]  # By cache key, so that an equal proposal shares the result.
+    limits: Limits
+    final_metric: Metric  # That of a race's last round.
     job: Job  # What the jobs of all children have in common.
 
     @classmethod
@@ -40,14 +44,29 @@ class Plan:
         if search.warm_start_steps:
             named = _named(task, space, "warm_start_from", search.warm_start_from)
             parent = Parent(named[0] if named else Candidate(), search.warm_start_steps)
+        metric = metrics_of(task)[search.reward_metric]
+        final_metric = metric
+        if search.final_metric:
+            final_metric = task.metric_named(search.final_metric, "final_metric")
+        if "vocab_scale" in space.flags and PERPLEXITY in (metric, final_metric):
+            raise InputError(
+                "Perplexity does not compare across vocabularies. Give "
+                "--reward_metric=bits_per_character, or --keep=vocab_scale."
+            )
+        limits = Limits.from_values(spaces.values())
+        if limits.max_latency_ms and not task.footprint(Candidate()):
+            raise InputError("--max_latency_ms needs a block model, as with --space=model.")
+        job = Job({}, seed, (), parent, spaces.max_parameters, search.max_step_seconds)
         return cls(
             task,
             space,
             search,
             budget,
-            Rewards(metrics_of(task)[search.reward_metric], search),
+            Rewards(metric, search),
             _baselines(task, space, search),
-            Job({}, seed, (), parent, spaces.max_parameters, search.max_step_seconds),
+            limits,
+            final_metric,
+            dataclasses.replace(job, share=search.round_shares()[0]),
         )
 
 
@@ -57,6 +76,10 @@ def _check_search(task: Task, space: Space, search: SearchSettings) -> None:
     for name in _NEED_STEPS:
         if getattr(search, name) and not task.steps:
             raise InputError(f"--{name} needs a task that trains in steps, and not {task.name}.")
+    if search.is_race and not task.steps:
+        raise InputError(f"--rounds needs a task that trains in steps, and not {task.name}.")
+    if search.hurdles and task.settings().get("train_minutes"):
+        raise InputError("--hurdles need equal steps. With --train_minutes, race with --rounds.")
     for architecture in listed(search.start_from):
         try:
             is_in_space = space.contains(architecture)
@@ -68,7 +91,8 @@ def _check_search(task: Task, space: Space, search: SearchSettings) -> None:
 
 def _baselines(task: Task, space: Space, search: SearchSettings) -> dict[str, Candidate]:
     baselines = {}
-    if stock := Candidate(merge(map(task.stock_candidate, space.flags))):
+    stock = Candidate(merge(map(task.stock_candidate, space.flags)))
+    if stock or task.changes_stock:
         baselines[space.key_of(stock) or _STOCK_KEY] = stock
     for candidate in _named(task, space, "baselines", search.baselines):
         baselines[space.key_of(candidate) or candidate.label] = candidate

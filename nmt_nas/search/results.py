@@ -1,13 +1,16 @@
-"""results.csv, and the ranked table for the terminal."""
+"""results.csv, front.csv, and what a search prints at its end."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from nmt_nas.files import csv_line, write_lines
 from nmt_nas.search.runs import Run
+from nmt_nas.search.standings import Standing, Standings
 from nmt_nas.search.store import Store
 
 RESULTS_FILE = "results.csv"
+FRONT_FILE = "front.csv"
 _COLUMNS = (
     "id",
     "architecture",
@@ -20,6 +23,13 @@ _COLUMNS = (
     "seconds",
     "finished",
 )
+
+
+class Step(NamedTuple):
+    """A command that is suggested."""
+
+    purpose: str  # With its cost.
+    command: str
 
 
 class ResultsFile:
@@ -43,16 +53,43 @@ class ResultsFile:
         return csv_line([*fields, *map(scores.get, self._metrics)])
 
 
-def ranked_table(ranking: Sequence[Run], metric: str, top: int = 10) -> str:
-    """Lists the best `top` children, and every baseline in its place among them."""
-    heading = f"dev {metric}"
-    lines = [f"rank  {heading}  parameters  architecture"]
+def write_front(folder: Path, standings: Standings) -> None:
+    """Writes the front of quality against decoding time, if the study knows its latencies."""
+    if not (front := standings.front):
+        return
+    rows: list[list[object]] = [
+        ["id", "architecture", "latency_ms", "parameters", "seeds", front[0].metric.name]
+    ]
+    for one in front:
+        size = [one.latency_ms, one.footprint.parameters]
+        rows.append([one.run.id, one.run.architecture, *size, len(one.scores), one.score])
+    write_lines(folder / FRONT_FILE, map(csv_line, rows))
+
+
+def ranked_table(standings: Standings, top: int = 10) -> str:
+    """Lists the best `top` children of the last round, its baselines, and its front."""
+    leader = standings.ranking[0]
+    last_round = [one for one in standings.ranking if one.round_index == leader.round_index]
+    heading = f"dev {leader.metric.name}"
+    front = standings.front
+
+    def line(label: object, one: Standing) -> str:
+        figures = f"{one.shown:>{len(heading)}}  {one.footprint.parameters:10,}"
+        if front:
+            figures += f"  {one.latency_ms:10.1f}  {len(one.scores):5}  {one.run.id:5}"
+        return f"{label:>4}  {figures}  {one.run.architecture}"
+
+    more_headings = "  latency_ms  seeds  child" if front else ""
+    lines = [f"rank  {heading}  parameters{more_headings}  architecture"]
     rank = 0
-    for run in ranking:
-        if not run.is_baseline:
-            rank += 1
-        if run.is_baseline or rank <= top:
-            label = "base" if run.is_baseline else rank
-            score = f"{run.score:{len(heading)}.2f}"
-            lines.append(f"{label:>4}  {score}  {run.parameters:10,}  {run.architecture}")
+    for one in last_round:
+        if one.run.is_baseline:
+            lines.append(line("base", one))
+            continue
+        rank += 1
+        if rank <= top or one in front:
+            lines.append(line(rank, one))
+    if len(front) > 1:
+        ids = ", ".join(str(one.run.id) for one in front)
+        lines.append(f"The front, from the quickest child to the best: {ids}.")
     return "\n".join(lines)

@@ -16,9 +16,10 @@ import numpy as np
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.files import read_arrays, replacing
 from nmt_nas.scores import AttentionMap
+from nmt_nas.search import records
 from nmt_nas.search.runs import Run
 from nmt_nas.search.strategies.base import Proposal, StrategyState
-from nmt_nas.search.study_format import FORMAT, SCHEMA, STUDY_FILE
+from nmt_nas.search.study_format import FORMAT, SCHEMA, SCHEMA_SINCE_VERSION_3, STUDY_FILE
 from nmt_nas.search.task import Outcome, State
 from nmt_nas.settings import Values
 from nmt_nas.spaces.candidate import Candidate
@@ -44,6 +45,7 @@ class Store:
         if not self._path.is_file():
             raise InputError(f"{folder} is not a study: it has no {STUDY_FILE}.")
         self._db = sqlite3.connect(self._path, timeout=60)
+        self.records = records.Records(self._db)
         self._saved_arrays: dict[str, np.ndarray] | None = None
         try:
             self.settings()
@@ -65,6 +67,7 @@ class Store:
         with _writing(folder), cls(folder) as store:
             # With a write-ahead log, a commit is still atomic and need not wait for the disk.
             store._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            store._db.executescript(SCHEMA_SINCE_VERSION_3)
             try:
                 yield store
             finally:  # Back to one file, which can be read from a read-only folder.
@@ -83,7 +86,8 @@ class Store:
             yield
 
     def clear(self) -> None:
-        for table in ("scores", "attention", "proposals", "runs", "strategy", "settings"):
+        of_runs = ("scores", "attention", "proposals", *records.TABLES)
+        for table in (*of_runs, "runs", "strategy", "settings"):
             self._db.execute(f"DELETE FROM {table}")
 
     def settings(self) -> dict[str, Any]:
@@ -143,6 +147,7 @@ class Store:
         if outcome.attention:
             row = (run.id, json.dumps(outcome.attention))
             self._db.execute("REPLACE INTO attention VALUES (?, ?)", row)
+        self.records.save_samples(run, outcome)
         return self.run(run.id)
 
     def run(self, run_id: int) -> Run:
@@ -155,11 +160,9 @@ class Store:
         """Gives the complete runs, baselines included, best first."""
         return self._runs("WHERE state = ? ORDER BY reward DESC, id", State.COMPLETE)
 
-    def winner(self) -> Run | None:
-        """Gives the best run that was proposed. It is a baseline only if that was proposed too."""
-        proposed = "state = ? AND id IN (SELECT run FROM proposals)"
-        best = self._runs(f"WHERE {proposed} ORDER BY reward DESC, id LIMIT 1", State.COMPLETE)
-        return best[0] if best else None
+    def proposed_ids(self) -> set[int]:
+        """Gives those of the runs that a strategy has proposed."""
+        return {run_id for (run_id,) in self._db.execute("SELECT run FROM proposals")}
 
     def metrics(self, run: Run) -> dict[str, float]:
         query = "SELECT metric, value FROM scores WHERE run = ? AND steps = ?"
@@ -198,6 +201,14 @@ class Store:
 
     def count_untold(self) -> int:
         return self._value("SELECT count(*) FROM proposals WHERE told = ?", Told.NOTHING)
+
+    def oldest_untold(self) -> tuple[Proposal, Run] | None:
+        query = "SELECT id, architecture, notes, run FROM proposals WHERE told = ? ORDER BY id"
+        row = self._db.execute(f"{query} LIMIT 1", (Told.NOTHING,)).fetchone()
+        return (_proposal(*row[:3]), self.run(row[3])) if row else None
+
+    def mark_told(self, proposal: Proposal) -> None:
+        self._db.execute("UPDATE proposals SET told = ? WHERE id = ?", (Told.OUTCOME, proposal.id))
 
     def take_proposals(self, run: Run, told: Told) -> list[Proposal]:
         """Gives a run's proposals of which the strategy has heard `told`, and marks them as heard.

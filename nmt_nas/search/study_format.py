@@ -25,6 +25,18 @@ CREATE TABLE proposals (
 CREATE INDEX proposals_by_run ON proposals (run, told);
 CREATE TABLE strategy (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 """
+SCHEMA_SINCE_VERSION_3 = """
+CREATE TABLE IF NOT EXISTS heats (
+    run INTEGER NOT NULL REFERENCES runs, round INTEGER NOT NULL, seed INTEGER NOT NULL,
+    steps INTEGER NOT NULL, seconds REAL NOT NULL, scores TEXT NOT NULL,
+    PRIMARY KEY (run, round, seed)
+);
+CREATE TABLE IF NOT EXISTS footprints (
+    run INTEGER PRIMARY KEY REFERENCES runs, parameters INTEGER NOT NULL,
+    latency_ms REAL NOT NULL, description TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS samples (run INTEGER PRIMARY KEY REFERENCES runs, rows TEXT NOT NULL);
+"""
 
 
 def metric_settings(metric: Metric) -> Content:
@@ -48,5 +60,10 @@ def _to_version_2(settings: Content) -> Content:
     return {"binary": "nmt-nas", **settings, **metric_settings(metric), "named_settings": None}
 
 
-# The migrations take the table `settings`, as a dictionary. The other tables have never changed.
-FORMAT = Format([_to_version_2])
+def _to_version_3(settings: Content) -> Content:
+    """Version 2 had no races. Their tables are added when a driver opens the study."""
+    return settings
+
+
+# The migrations take the table `settings`, as a dictionary. No other table's columns have changed.
+FORMAT = Format([_to_version_2, _to_version_3])

@@ -6,10 +6,13 @@ A *child* is one candidate, trained for a study and scored on dev data.
 import abc
 import dataclasses
 import enum
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from nmt_nas.scores import AttentionMap, Metric, Scores
+from nmt_nas.errors import InputError
+from nmt_nas.limits import Footprint
+from nmt_nas.scores import AttentionMap, Metric, Sample, Scores
 from nmt_nas.settings import Value, Values
 from nmt_nas.spaces.candidate import Candidate
 from nmt_nas.spaces.space import Space
@@ -61,6 +64,8 @@ class Job:
     parent: Parent | None = None
     max_parameters: int = 0
     max_step_seconds: float = 0.0
+    share: float = 1.0  # Of the final budget, in a race. The child still gets a whole schedule.
+    extra_metrics: Sequence[str] = ()  # To report beside the task's own.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +81,7 @@ class Outcome:
     step_seconds: float = 0.0
     at_hurdles: Mapping[int, Scores] = dataclasses.field(default_factory=dict)  # By step.
     attention: AttentionMap | None = None  # On one dev example.
+    samples: Sequence[Sample] = ()  # Of dev examples, the same for every child.
 
     def __post_init__(self) -> None:
         state = State(self.state)
@@ -89,13 +95,18 @@ class Task(abc.ABC):
 
     name: str
     metrics: Sequence[Metric | str]  # Those that `train` reports.
-    steps = 0  # How long a child trains, if `train` obeys a job's hurdles, parent and limits.
+    steps = 0  # How long a child trains, if `train` obeys all the fields of a job.
     answers_at_once = False  # Then the driver calls `train` itself, and starts no workers.
 
     @classmethod
     def create(cls, data_dir: str, child: Any, reward_metric: str) -> Self:
         """Makes the task from a command's --data_dir, model settings and --reward_metric."""
         return cls()
+
+    @property
+    def changes_stock(self) -> bool:
+        """Whether a rule sizes each candidate. Then the baseline is the one that sets nothing."""
+        return False
 
     @abc.abstractmethod
     def train(self, job: Job) -> Outcome:
@@ -127,6 +138,18 @@ class Task(abc.ABC):
     def check(self, candidate: Candidate) -> None:  # noqa: B027
         """Raises an `InputError` if the candidate's settings make no model."""
 
+    def metric_named(self, name: str, flag: str) -> Metric:
+        """Finds the metric that a user has asked for with that flag."""
+        return metric_among(metrics_of(self).values(), name, flag)
+
+    def footprint(self, candidate: Candidate) -> Footprint | None:
+        """Predicts that of the candidate's final model, if it can without training."""
+        return None
+
+    def worker_seconds(self, share: float) -> float:
+        """Predicts a child's time for that share of the final budget; 0 is unknown."""
+        return 0.0
+
     def warn_of_data(self) -> None:  # noqa: B027
         """Logs, in the driver, what a user should know before children train."""
 
@@ -134,3 +157,17 @@ class Task(abc.ABC):
 def metrics_of(task: Task) -> dict[str, Metric]:
     """Gives a task's metrics by name."""
     return {metric.name: metric for metric in map(Metric.of, task.metrics)}
+
+
+def metric_among(metrics: Iterable[Metric], name: str, flag: str) -> Metric:
+    known = {metric.name: metric for metric in metrics}
+    if name not in known:
+        raise InputError(f"Here --{flag} is one of: {', '.join(known)}.")
+    return known[name]
+
+
+def timed(task: Task, job: Job) -> Outcome:
+    """Is what a worker runs."""
+    started = time.perf_counter()
+    outcome = task.train(job)
+    return dataclasses.replace(outcome, seconds=time.perf_counter() - started)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from nmt_nas.errors import DivergedError, InputError
+from nmt_nas.limits import Footprint
 from nmt_nas.scores import Metric, Scores
-from nmt_nas.search.task import Job, Outcome, Parent, State, Task, metrics_of
-from nmt_nas.settings import Value, Values, defaults_of, fields_of, parse_value
+from nmt_nas.search.task import Job, Outcome, Parent, State, Task, metric_among, metrics_of
+from nmt_nas.settings import Config, Value, Values, defaults_of, fields_of, parse_value
 from nmt_nas.spaces.candidate import Candidate
 from nmt_nas.training.result import Trained
 from nmt_nas.training.settings import RunSettings
@@ -34,13 +35,20 @@ class Folder(Protocol):
     def test_fingerprint(self) -> str: ...
 
 
-class Budget(Protocol):
-    """A time to train in. With one, a quicker candidate gets more steps."""
+class Planner(Protocol):
+    """Works out each candidate's size or steps. In a given time, a quicker one gets more steps."""
 
     @property
     def minutes(self) -> float: ...
 
-    def fit(self, settings: Any) -> Any: ...
+    @property
+    def groups(self) -> Sequence[type[Config]]: ...
+
+    def settings_for(self, candidate: Values, share: float = 1.0) -> RunSettings: ...
+
+    def footprint(self, candidate: Values) -> Footprint | None: ...
+
+    def worker_seconds(self, share: float) -> float: ...
 
     def values(self) -> dict[str, Any]: ...
 
@@ -51,7 +59,7 @@ class TrainingTask(Task):
     folder: Folder
     test_metrics: Sequence[Metric]  # All that `compare` can show.
     usual_test_metrics: Sequence[Metric]  # Those that it shows unless asked for others.
-    budget: Budget | None = None
+    planner: Planner | None = None
 
     def __init__(self, folder: Folder, child: RunSettings) -> None:
         self.folder = folder
@@ -94,42 +102,55 @@ class TrainingTask(Task):
         return cls.open(Path(data_dir).expanduser(), child, reward_metric)
 
     def metric_named(self, name: str, flag: str) -> Metric:
-        """Finds the metric that a user has asked for with that flag."""
-        known = {metric.name: metric for metric in self.test_metrics}
-        if name not in known:
-            raise InputError(f"Here --{flag} is one of: {', '.join(known)}.")
-        return known[name]
+        return metric_among(self.test_metrics, name, flag)
 
     def settings(self) -> dict[str, Any]:
-        of_budget = self.budget.values() if self.budget else {}
-        return {**self.child.values(), **of_budget, "data_fingerprint": self._fingerprint}
+        planned = self.planner.values() if self.planner else {}
+        return {**self.child.values(), **planned, "data_fingerprint": self._fingerprint}
 
     def default_settings(self) -> dict[str, Any]:
-        return {**defaults_of(self.child.GROUPS), "train_minutes": 0.0}
+        return {**defaults_of(self.child.GROUPS), "train_minutes": 0.0, "auto_size": False}
+
+    @property
+    def changes_stock(self) -> bool:
+        return bool(self._more_groups)
+
+    @property
+    def _more_groups(self) -> Sequence[type[Config]]:
+        return self.planner.groups if self.planner else ()
 
     def stock_candidate(self, flag: str) -> Values:
-        return self.child.stock_for(flag)
+        return {} if self.changes_stock else self.child.stock_for(flag)
+
+    def footprint(self, candidate: Candidate) -> Footprint | None:
+        return self.planner.footprint(candidate) if self.planner else None
+
+    def worker_seconds(self, share: float) -> float:
+        return self.planner.worker_seconds(share) if self.planner else 0.0
 
     def parse_setting(self, name: str, text: str) -> Value:
         self.check_names([name])
-        field = fields_of(self.child.GROUPS)[name]
+        field = fields_of([*self.child.GROUPS, *self._more_groups])[name]
         if field.metadata["choices"]:
             return text.lower()
         return parse_value(name, type(field.default), text)
 
     def check_names(self, names: Sequence[str]) -> None:
-        self.child.check_searchable(names)
+        self.child.check_searchable(names, list(fields_of(self._more_groups)))
 
     def check(self, candidate: Candidate) -> None:
         self.check_names(list(candidate))
         self.settings_for(candidate, seed=0)
 
-    def settings_for(self, candidate: Values, seed: int) -> RunSettings:
+    def settings_for(self, candidate: Values, seed: int, share: float = 1.0) -> RunSettings:
         self.check_names(list(candidate))
-        settings = self.child.from_values(self.child.values(), candidate, {"random_seed": seed})
-        if self.budget and "num_train_steps" not in candidate:
-            settings = self.budget.fit(settings)
-        return settings
+        if self.planner:
+            settings = self.planner.settings_for(candidate, share)
+        else:
+            settings = self.child.from_values(self.child.values(), candidate)
+            if share != 1:
+                settings = settings.with_steps(share * settings.training.num_train_steps)
+        return settings.from_values(settings.values(), {"random_seed": seed})
 
     def check_data(self) -> None:
         if self.folder.fingerprint() != self._fingerprint:
@@ -140,7 +161,7 @@ class TrainingTask(Task):
     def train(self, job: Job) -> Outcome:
         gc.collect()  # The last child's graphs hold reference cycles.
         inherited = self._parent_weights(job.parent, job.seed) if job.parent else {}
-        run = self._run_of(job.candidate, job.seed)
+        run = self._run_of(job.candidate, job.seed, job.share)
         trainer = run.trainer
         trainer.inherit(inherited)
         at_hurdles: dict[int, Scores] = {}
@@ -149,8 +170,13 @@ class TrainingTask(Task):
                 scores = at_hurdles.get(trainer.step, {})
                 outcome = Outcome(State.STOPPED, metrics=scores, cause=cause)
             else:
-                scores = run.dev_scores(metrics_of(self))
-                outcome = Outcome(State.COMPLETE, metrics=scores, attention=run.attention_map())
+                scores = run.dev_scores([*metrics_of(self), *job.extra_metrics])
+                outcome = Outcome(
+                    State.COMPLETE,
+                    metrics=scores,
+                    attention=run.attention_map(),
+                    samples=run.samples(),
+                )
         except DivergedError as error:
             outcome = Outcome(State.DIVERGED, cause=str(error))
         return dataclasses.replace(
@@ -181,8 +207,8 @@ class TrainingTask(Task):
                     return f"It fell at the hurdle of step {step}."
         return ""
 
-    def _run_of(self, candidate: Values, seed: int) -> "Run":
-        settings = self.settings_for(candidate, seed)
+    def _run_of(self, candidate: Values, seed: int, share: float = 1.0) -> "Run":
+        settings = self.settings_for(candidate, seed, share)
         request = self.data_request(settings)
         key = (self.name, self._fingerprint, request)
         if key not in _kept_data:

@@ -1,6 +1,7 @@
 """The Dask work queue: local processes on loopback, or a cluster's scheduler."""
 
 import asyncio
+import collections
 import concurrent.futures
 import contextlib
 import dataclasses
@@ -12,7 +13,7 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import cloudpickle
@@ -134,6 +135,32 @@ class InDriver:
     def next_result(self, timeout: float) -> tuple[Any, Any]:
         ticket, work = self._waiting.pop(0)
         return ticket, work()
+
+
+AnyWorkers = Workers | InDriver
+
+
+def results_of(
+    workers: AnyWorkers, work: Iterable[tuple[Any, Callable[[], Any]]]
+) -> Iterator[tuple[Any, Any]]:
+    """Gives each ticket with its result, as they arrive. After a failure, nothing new starts."""
+    waiting = collections.deque(work)
+    while waiting or workers.busy:
+        while waiting and workers.busy < workers.capacity():
+            workers.submit(*waiting.popleft())
+        if finished := workers.next_result(timeout=1):
+            _, result = finished
+            if isinstance(result, Outcome) and result.state is State.FAILED:
+                waiting.clear()
+            yield finished
+
+
+def count_workers(config: WorkerConfig) -> int:
+    """Gives how many children would run at once, without starting any worker."""
+    if not config.scheduler_address:
+        return len(_share_this_machine(config.workers))
+    with _connect(config.scheduler_address) as client:
+        return max(1, sum(client.nthreads().values()))
 
 
 @contextlib.contextmanager

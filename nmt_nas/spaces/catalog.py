@@ -6,12 +6,18 @@ from typing import Any, ClassVar
 
 from nmt_nas import plugins
 from nmt_nas.errors import InputError
-from nmt_nas.settings import Config, setting
+from nmt_nas.limits import Limits
+from nmt_nas.settings import Config, redefault, setting
 from nmt_nas.spaces import stack
+from nmt_nas.spaces.model_space import ModelSpace
 from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
+from nmt_nas.spaces.product import DecisionProduct, product
 from nmt_nas.spaces.space import Space
+from nmt_nas.spaces.varying import read_varied
 
 Builder = Callable[[Any], Space]  # From a binary's `SpaceSettings`.
+MODEL_SPACE = "model"
+_NO_SPACE = "none"
 _EXTENDED_COPIES = 3
 
 
@@ -20,18 +26,39 @@ class SpaceSettings(Config):
     """Search space"""
 
     space: str = setting("", "What to propose: a built-in space, or a plugin's.")
-    max_parameters: int = setting(0, "Train no larger child; 0 sets no limit.", at_least=0)
+    max_parameters: int = redefault(Limits, "max_parameters", 0)
+    max_latency_ms: float = redefault(Limits, "max_latency_ms", 0.0)
+    vary: tuple[str, ...] = setting(
+        (),
+        "A setting to search too, or to narrow: dropout=0:0.3 or num_units=96,128. It may be "
+        "repeated. With --space=none, nothing else is searched.",
+    )
 
     BUILT_IN: ClassVar[Mapping[str, Builder]] = {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.normalize("space", self.space.strip().lower())
-        self._builder(self.space)
+        read_varied(self.vary)
+        if self.space != _NO_SPACE:
+            self._builder(self.space)
+        elif not self.vary:
+            raise InputError("--space=none leaves nothing to search. Add --vary.")
 
     def build(self, name: str = "") -> Space:
-        """Makes the space of that name, by default --space's, as these settings shape it."""
-        name = name or self.space
+        """Makes the space of that name or, by default, that of --space and --vary."""
+        if name:
+            return self._named(name)
+        varied = read_varied(self.vary)
+        if self.space == _NO_SPACE:
+            return DecisionProduct(varied)  # Even of one, so that a child goes by name=value.
+        space = self._named(self.space)
+        flags = {one.flag for one in varied}
+        if not flags or isinstance(space, ModelSpace):  # That one has taken them in.
+            return space
+        return product(*(part for part in space.parts if part.flag not in flags), *varied)
+
+    def _named(self, name: str) -> Space:
         space = self._builder(name)(self)
         if not isinstance(space, Space):
             raise InputError(f"The function registered as {name!r} must give an api.Space.")
@@ -60,6 +87,10 @@ def _extended_programs(settings: "ProgramSettings") -> Space:
 
 def _cells(settings: "SpaceConfig") -> Space:
     return TreeSpace(settings.num_leaves, settings.screen_cells)
+
+
+def _models(settings: "SpaceConfig") -> Space:
+    return ModelSpace(settings.kept_names(), read_varied(settings.vary))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,12 +127,22 @@ class SpaceConfig(ProgramSettings):
 
     space: str = setting(
         "stack",
-        "What to propose: stack, the paper's programs; stack_extended, which adds copies, end and "
-        "reduce; tree, its cells; or a plugin's space.",
+        "What to propose: model, changes to stock; stack, the paper's programs; stack_extended, "
+        "which adds copies, end and reduce; tree, its cells; or a plugin's space.",
     )
     num_leaves: int = setting(8, "Leaves of a cell of --space=tree: a power of two.")
     screen_cells: bool = setting(
         False, "Do not train a cell whose state or gradient explodes or dies with random weights."
     )
+    keep: str = setting(
+        "", "Settings that --space=model leaves alone, besides those that you give as flags."
+    )
 
-    BUILT_IN: ClassVar[Mapping[str, Builder]] = {**ProgramSettings.BUILT_IN, "tree": _cells}
+    BUILT_IN: ClassVar[Mapping[str, Builder]] = {
+        **ProgramSettings.BUILT_IN,
+        "tree": _cells,
+        MODEL_SPACE: _models,
+    }
+
+    def kept_names(self) -> list[str]:
+        return self.keep.lower().replace(",", " ").split()

@@ -31,6 +31,11 @@ class Choice(DecisionSpace):
     def canonical(self, architecture: str) -> str:
         return spell(self.value(architecture))
 
+    def traits(self, architecture: str) -> list[str]:
+        """The first option is that with which the others are compared."""
+        word = self.canonical(architecture)
+        return [] if word == self.decisions[0][0] else [f"{self.flag}={word}"]
+
     def join(self, words: Sequence[str]) -> str:
         (word,) = words
         return word

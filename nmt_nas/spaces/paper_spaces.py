@@ -46,6 +46,10 @@ class TreeSpace(DecisionSpace):
     def diagram(self, architecture: str) -> Diagram:
         return tree.Tree.parse(architecture).diagram()
 
+    def traits(self, architecture: str) -> list[str]:
+        *_, top, inject, _, _ = self.canonical(architecture).split(",")
+        return [f"top node {top}", f"old state by {inject.partition('_')[0]}"]
+
     def flaw(self, architecture: str) -> str:
         if not self._screens:
             return ""
@@ -87,6 +91,12 @@ class StackSpace(DecisionSpace):
 
     def diagram(self, architecture: str) -> Diagram:
         return expression.diagram(stack.Program.parse(architecture).root)
+
+    def traits(self, architecture: str) -> list[str]:
+        program = stack.Program.parse(architecture)
+        if program.ignores:
+            return [f"ignores the {program.ignores}"]
+        return [f"has {op}" for op in sorted(set(program.canonical().ops))]
 
     def cache_key(self, architecture: str) -> str:
         program = stack.Program.parse(architecture)

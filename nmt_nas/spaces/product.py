@@ -21,7 +21,7 @@ def product(*spaces: Space) -> Space:
         return parts[0]
     with_decisions = [part for part in parts if isinstance(part, DecisionSpace)]
     if len(with_decisions) == len(parts):
-        return _DecisionProduct(with_decisions)
+        return DecisionProduct(with_decisions)
     return _Product(parts)
 
 
@@ -48,6 +48,9 @@ class _Product(Space):
 
     def formula(self, architecture: str) -> str:
         return "\n".join(part.formula(text) for part, text in self._pieces(architecture))
+
+    def traits(self, architecture: str) -> list[str]:
+        return [trait for part, text in self._pieces(architecture) for trait in part.traits(text)]
 
     def sample(self, random: np.random.Generator) -> str:
         return self._label(part.sample(random) for part in self.parts)
@@ -78,7 +81,7 @@ class _Product(Space):
         return [(part, texts[part.flag]) for part in self.parts]
 
 
-class _DecisionProduct(_Product, DecisionSpace):
+class DecisionProduct(_Product, DecisionSpace):
     """Its decisions are those of each part in turn."""
 
     def __init__(self, parts: Sequence[DecisionSpace]) -> None:

@@ -24,6 +24,7 @@ class Space(abc.ABC):
     """The values that a search may give to one setting. `product` joins several."""
 
     flag: str  # The setting's name.
+    origin = ""  # The member that changes nothing, if there is one. A search proposes it first.
 
     @abc.abstractmethod
     def canonical(self, architecture: str) -> str:
@@ -63,6 +64,14 @@ class Space(abc.ABC):
 
     def diagram(self, architecture: str) -> Diagram:
         """Gives its boxes and arrows, or none if there is nothing to draw."""
+        return []
+
+    def traits(self, architecture: str) -> list[str]:
+        """Names the choices that it has made, for a report to estimate the effect of each."""
+        return []
+
+    def late_variants(self, architecture: str) -> list[str]:
+        """Gives the changes to it that only a race's last round is long enough to judge."""
         return []
 
     def name_of(self, canonical: str) -> str:
@@ -128,9 +137,16 @@ class DecisionSpace(Space):
             return False
         return self.canonical(self.architecture(choices)) == canonical
 
+    def odds(self) -> list[np.ndarray]:
+        """Gives, for each decision, the chances with which `draw` takes its options."""
+        return [np.full(len(options), 1 / len(options)) for options in self.decisions]
+
+    def draw(self, random: np.random.Generator) -> list[int]:
+        """Draws the index of an option of each decision."""
+        return list(random.integers([len(options) for options in self.decisions]).tolist())
+
     def sample(self, random: np.random.Generator) -> str:
-        counts = [len(options) for options in self.decisions]
-        return self.architecture(random.integers(counts).tolist())
+        return self.architecture(self.draw(random))
 
     def edit(self, architecture: str, random: np.random.Generator) -> str:
         words = self.split(architecture)

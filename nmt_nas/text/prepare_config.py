@@ -71,11 +71,14 @@ class PrepareConfig(Config):
 
     def check_sources(self) -> None:
         """Each split has one source, and only test may have none."""
-        self._check_one_of("train_prefix", "tsv_file", "corpus_file")
+        self.check_training_source()
         self._check_one_of("dev_prefix", "dev_size", "dev_every")
         self._check_one_of("test_prefix", "test_size", required=False)
         if self.columns and self.train_prefix:
             raise InputError("--columns goes with --corpus_file, not with --train_prefix.")
+
+    def check_training_source(self) -> None:
+        self._check_one_of("train_prefix", "tsv_file", "corpus_file")
 
     def _check_one_of(self, *names: str, required: bool = True) -> None:
         given = [name for name in names if getattr(self, name)]

@@ -20,6 +20,16 @@ class Load(NamedTuple):
     target_vocab_size: int
 
 
+class DecodingCost(NamedTuple):
+    """The work of translating one sentence. Ops are counted as in training, by `Cost`."""
+
+    encoder_launches: float
+    steps: float
+    decoder_ops: float  # This and the weights are of one step, which reads each weight once.
+    decoder_weights: float
+    output_weights: float
+
+
 @dataclasses.dataclass(frozen=True)
 class Cost:
     """The work of one step, forward and backward. Costs add up, and scale by a number."""

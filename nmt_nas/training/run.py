@@ -4,7 +4,7 @@ import abc
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from nmt_nas.scores import AttentionMap
+from nmt_nas.scores import AttentionMap, Sample
 from nmt_nas.training.trainer import Trainer
 
 
@@ -22,6 +22,10 @@ class Run(abc.ABC):
     @abc.abstractmethod
     def attention_map(self) -> AttentionMap | None:
         """Shows the model's attention, if it has any, on one dev example."""
+
+    def samples(self) -> list[Sample]:
+        """Gives a few dev examples with their outputs, if the last scores needed outputs."""
+        return []
 
     def dev_scores(self, names: Collection[str]) -> dict[str, float]:
         """Scores the moving average of the weights, if the run keeps one, or else the weights."""

@@ -55,13 +55,14 @@ class RunSettings:
         return {}
 
     @classmethod
-    def check_searchable(cls, names: Sequence[str]) -> None:
-        """Raises an `InputError` unless a candidate may set each of these."""
+    def check_searchable(cls, names: Sequence[str], allowed: Sequence[str] = ()) -> None:
+        """Raises an `InputError` unless a candidate may set each of these, or it is `allowed`."""
+        known = [*cls.names(), *allowed]
         for name in names:
             if name in cls.NOT_SEARCHABLE:
                 raise InputError(f"A candidate cannot set {name}: all must share it.")
-            if name not in cls.names():
-                close = difflib.get_close_matches(name, cls.names(), n=1, cutoff=0.75)
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise InputError(f"The model of {cls.BINARY} has no setting {name!r}.{hint}")
 
@@ -78,6 +79,9 @@ class RunSettings:
     def stock_for(self, name: str) -> dict[str, Any]:
         """Gives what this model has where a candidate would set `name`."""
         return {name: self.values()[name]}
+
+    def with_steps(self, steps: float) -> Self:
+        return self.from_values(self.values(), {"num_train_steps": max(1, round(steps))})
 
     def with_decoding(self, decoding: Values) -> Self:
         if unknown := set(decoding) - set(self.decoding.names()):

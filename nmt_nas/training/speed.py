@@ -15,7 +15,7 @@ from nmt_nas.errors import InputError, RunError
 from nmt_nas.formats import Format
 from nmt_nas.runtime import cache_home, describe_machine, visible_gpus
 from nmt_nas.training.config import MUON_ITERATIONS, DeviceConfig, TrainingConfig
-from nmt_nas.training.cost import Cost
+from nmt_nas.training.cost import Cost, DecodingCost
 
 _log = logging.getLogger(__name__)
 FORMAT = Format()
@@ -26,6 +26,11 @@ _UPDATE_PASSES = {"sgd": 1, "adam": 2, "muon": 2}
 _TIMES_FOR_A_VALUE = 2.7
 _TIMES_FOR_AN_OP = 3.0
 _TIMES_FOR_A_LAUNCH = 0.15
+# The same for decoding one sentence, fitted to 20 models. One row makes poor use of a core.
+_LAUNCHES_OF_A_CALL = 500
+_TIMES_FOR_AN_ENCODER_LAUNCH = 0.25
+_TIMES_FOR_A_DECODER_WEIGHT = 1.45
+_TIMES_FOR_AN_OUTPUT_WEIGHT = 3.35
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +56,18 @@ class Speed:
             + _TIMES_FOR_A_VALUE * values * self.value
             + training.accumulation_steps * launches * self.launch
         )
+
+    def decoding_seconds(self, cost: DecodingCost) -> float:
+        """Predicts one sentence. This must be the speed of a single core."""
+        launches = _LAUNCHES_OF_A_CALL + _TIMES_FOR_AN_ENCODER_LAUNCH * cost.encoder_launches
+        launches += cost.steps * cost.decoder_ops
+        values = _TIMES_FOR_A_DECODER_WEIGHT * cost.decoder_weights
+        values += _TIMES_FOR_AN_OUTPUT_WEIGHT * cost.output_weights
+        return launches * self.launch + cost.steps * values * self.value
+
+
+# About that of one core. It serves where only the ratio of two costs is wanted.
+TYPICAL_SPEED = Speed(product=2e-11, value=2e-10, launch=2e-6, tracing=5e-4, lanes=1)
 
 
 def speed_file(devices: DeviceConfig, precision: str) -> Path:

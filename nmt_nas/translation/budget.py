@@ -1,20 +1,18 @@
-"""Turns minutes into training steps, by a formula. Imports no TensorFlow."""
+"""What a run will take, by a formula. Imports no TensorFlow."""
 
 import dataclasses
 import math
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmt_nas.errors import InputError
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.cost import Load
 from nmt_nas.training.speed import Speed
 from nmt_nas.translation.data import DataRequest, ModelData
 from nmt_nas.translation.settings import TranslationSettings
-
-Settings = TypeVar("Settings", bound=TranslationSettings)
 
 # Work in Python, as multiples of the time that the stopwatch takes to trace one op.
 _IMPORTS = 9000
@@ -25,6 +23,8 @@ _SCORING_A_SENTENCE = 1.5
 # Decoding a token, as a share of training on it. A step's few rows make poor use of a core.
 _SHARE_TO_READ = 0.7
 _SHARE_FOR_A_HYPOTHESIS = 0.6
+_SHARE_WITHOUT_DECODING = 0.15  # Of the time that all the scores take.
+SPEED_NAMES = ("speed", "worker_speed", "core_speed")
 
 
 class Sample(NamedTuple):
@@ -58,18 +58,57 @@ class Estimate:
 
 
 class Estimator:
-    """Estimates runs on one data folder and one machine."""
+    """Estimates runs on one data folder and one machine.
 
-    def __init__(self, folder: DataFolder, speed: Speed) -> None:
+    `speed` is that of `train`. Only a search or a limit on latency needs the other two: that of
+    one of its workers, and that of one core.
+    """
+
+    def __init__(
+        self,
+        folder: DataFolder,
+        speed: Speed,
+        worker_speed: Speed | None = None,
+        core_speed: Speed | None = None,
+    ) -> None:
         self.folder = folder
         self.speed = speed
+        self.worker_speed = worker_speed
+        self.core_speed = core_speed
         self._samples: dict[DataRequest, Sample] = {}
+        self._batches: dict[Hashable, tuple[Load, int]] = {}
 
     def estimate(self, settings: TranslationSettings) -> Estimate:
+        return self._estimate(settings, self.speed)
+
+    def worker_seconds(self, settings: TranslationSettings, decodes: bool) -> float:
+        """Predicts one child. Its worker has done the imports, and scores it once."""
+        speed = self.worker_speed or self.speed
+        estimate = self._estimate(settings, speed)
+        seconds = estimate.start_seconds - _IMPORTS * speed.tracing
+        seconds += settings.training.num_train_steps * estimate.step_seconds
+        return seconds + estimate.scoring_seconds * (1 if decodes else _SHARE_WITHOUT_DECODING)
+
+    def median_sentence(self, settings: TranslationSettings) -> Load:
+        corpus = self._sample(settings.data_request).corpus
+        source = float(np.median(corpus.source.lengths))
+        target = float(np.median(corpus.target.lengths)) + 1  # With a marker.
+        sizes = (len(corpus.source_vocabulary), len(corpus.target_vocabulary))
+        return Load(1, source, target, source, target, *sizes)
+
+    def values(self) -> dict[str, Any]:
+        """Gives the speeds, for a folder to store."""
+        speeds = {name: getattr(self, name) for name in SPEED_NAMES}
+        return {name: dataclasses.asdict(speed) for name, speed in speeds.items() if speed}
+
+    def _estimate(self, settings: TranslationSettings, speed: Speed) -> Estimate:
         sample = self._sample(settings.data_request)
-        load, batches = _mean_batch(settings, sample.corpus)
+        key = (settings.data_request, settings.batches)
+        if key not in self._batches:
+            self._batches[key] = _mean_batch(settings, sample.corpus)
+        load, batches = self._batches[key]
         cost = settings.step_cost(load)
-        step_seconds = self.speed.step_seconds(cost, settings.training)
+        step_seconds = speed.step_seconds(cost, settings.training)
         steps_per_epoch = batches / sample.share
 
         tokens = steps_per_epoch * (load.source_tokens + load.target_tokens)
@@ -77,10 +116,8 @@ class Estimator:
         start += cost.ops * (_TRACING_AN_OP + _TRACING_AN_OP_TO_SCORE)
         share = _SHARE_TO_READ + settings.decoding.hypotheses * _SHARE_FOR_A_HYPOTHESIS
         scoring_seconds = sample.dev_pairs / load.sentences * step_seconds * share
-        scoring_seconds += sample.dev_pairs * _SCORING_A_SENTENCE * self.speed.tracing
-        return Estimate(
-            load, steps_per_epoch, step_seconds, start * self.speed.tracing, scoring_seconds
-        )
+        scoring_seconds += sample.dev_pairs * _SCORING_A_SENTENCE * speed.tracing
+        return Estimate(load, steps_per_epoch, step_seconds, start * speed.tracing, scoring_seconds)
 
     def _sample(self, request: DataRequest) -> Sample:
         if request not in self._samples:
@@ -88,37 +125,6 @@ class Estimator:
             dev_pairs = sum(1 for _ in self.folder.pairs("dev"))
             self._samples[request] = Sample(corpus, share, dev_pairs)
         return self._samples[request]
-
-
-@dataclasses.dataclass(frozen=True)
-class Budget:
-    """The time that a whole `train` command may take."""
-
-    estimator: Estimator
-    minutes: float
-
-    def fit(self, settings: Settings) -> Settings:
-        """Gives the same settings, with the steps that fill the time."""
-        estimate = self.estimator.estimate(settings)
-        steps = estimate.steps_within(60 * self.minutes, settings.training.steps_per_checkpoint)
-        if not steps:
-            raise InputError(
-                f"--train_minutes={self.minutes:g} leaves no time to train: starting this model "
-                f"and scoring the dev set take {estimate.seconds(1, 1) / 60:.2g} minutes here."
-            )
-        return settings.from_values(settings.values(), {"num_train_steps": steps})
-
-    def describe(self, settings: TranslationSettings) -> str:
-        estimate = self.estimator.estimate(settings)
-        steps = settings.training.num_train_steps
-        return (
-            f"{self.minutes:g} minutes allow {steps:,} steps of {estimate.step_seconds:.2g} s, "
-            f"which is {steps / estimate.steps_per_epoch:.1f} passes over the corpus."
-        )
-
-    def values(self) -> dict[str, Any]:
-        """Gives what a folder must store to work out the same steps on another machine."""
-        return {"train_minutes": self.minutes, "speed": dataclasses.asdict(self.estimator.speed)}
 
 
 def _mean_batch(settings: TranslationSettings, corpus: Corpus) -> tuple[Load, int]:

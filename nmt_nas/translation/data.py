@@ -6,6 +6,7 @@ import itertools
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from typing import Protocol, Self
 
 from nmt_nas.errors import InputError
 from nmt_nas.text import subwords
@@ -13,6 +14,7 @@ from nmt_nas.text.config import SOURCE, TARGET
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import split_tokens
+from nmt_nas.text.rescaling import rescaled
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.translation.sides import Side, VocabularyPlan, read_sides
 
@@ -51,6 +53,15 @@ class TrainingData:
     dev: HeldOut
 
 
+class HasText(Protocol):
+    """A model folder."""
+
+    @property
+    def sides(self) -> Sequence[Side]: ...
+
+    def tokenizer(self) -> Tokenizer: ...
+
+
 class ModelData:
     """A model that has been trained before brings its own `sides`, and perhaps a `tokenizer`."""
 
@@ -63,9 +74,20 @@ class ModelData:
     ) -> None:
         self._folder = folder
         self._request = request
+        if not sides and request.plan.scale != 1:
+            tokenizer = rescaled(folder, request.plan.scale).tokenizer
         self._splits_again = tokenizer is not None
         self.sides = sides or read_sides(folder, request.plan)
         self.tokenizer = tokenizer or folder.tokenizer()
+
+    @classmethod
+    def of_trained(cls, folder: DataFolder, request: DataRequest, model: HasText) -> Self:
+        """Reads the data with that model's vocabularies and subwords."""
+        theirs = model.tokenizer()
+        inherited = None
+        if theirs.has_subword_model and theirs.subword_models != folder.tokenizer().subword_models:
+            inherited = Tokenizer(folder.config, *theirs.subword_models)
+        return cls(folder, request, model.sides, inherited)
 
     def for_training(self) -> TrainingData:
         corpus = self.training_corpus()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import tensorflow as tf
 
-from nmt_nas.scores import AttentionMap
+from nmt_nas.scores import AttentionMap, Sample
 from nmt_nas.text.batches import BATCH_SPEC, training_batches
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.training.devices import Devices
@@ -12,7 +12,7 @@ from nmt_nas.training.run import Run
 from nmt_nas.training.trainer import Trainer
 from nmt_nas.translation.data import TrainingData
 from nmt_nas.translation.inference import Inference
-from nmt_nas.translation.scoring import Scorer
+from nmt_nas.translation.scoring import DECODED, Scorer
 from nmt_nas.translation.settings import TranslationSettings
 
 # An attention map is of the dev pair, among the first hundred, that is nearest to a handy length.
@@ -36,13 +36,20 @@ class TranslationRun(Run):
         self.inference = Inference(self.model, vocabularies, settings, devices.lanes)
         self._order = settings.batch_order(data.train)
         self.steps_per_epoch = self._order.steps_per_epoch
+        self._samples: list[Sample] = []
 
     def batches_from(self, step: int) -> tf.data.Dataset:
         return training_batches(self.data.train, self._order, step)
 
     def scores_as_is(self, names: Collection[str]) -> dict[str, float]:
         scorer = Scorer(self.inference, self.data.dev)
-        return scorer.scores(names, self._settings.scoring_batch_size)
+        scores = scorer.scores(names, self._settings.scoring_batch_size)
+        has_decoded = any(metric.name in names for metric in DECODED)
+        self._samples = scorer.samples() if has_decoded else []
+        return scores
+
+    def samples(self) -> list[Sample]:
+        return self._samples
 
     def attention_map(self) -> AttentionMap | None:
         """Shows where the model attends while it reads a reference."""

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nmt_nas.scores import BITS_PER_CHARACTER, BLEU, CHRF, PERPLEXITY, SACREBLEU, Metric
+from nmt_nas.scores import BITS_PER_CHARACTER, BLEU, CHRF, PERPLEXITY, SACREBLEU, Metric, Sample
 from nmt_nas.text import metrics, raw_scores, subwords
-from nmt_nas.text.config import TARGET
+from nmt_nas.text.config import SOURCE, TARGET
 from nmt_nas.text.lines import split_tokens
 from nmt_nas.text.vocabulary import UNKNOWN_ID
 from nmt_nas.translation.data import HeldOut
@@ -23,11 +23,17 @@ if TYPE_CHECKING:
 
 ON_RAW_TEXT = (SACREBLEU, CHRF, BITS_PER_CHARACTER)
 DECODED = (BLEU, SACREBLEU, CHRF)
+_SAMPLES = 6
 
 
 def available_metrics(translates: bool, has_raw_text: bool) -> list[Metric]:
     offered = [PERPLEXITY, BLEU, *ON_RAW_TEXT] if has_raw_text else [PERPLEXITY, BLEU]
     return [metric for metric in offered if translates or metric not in DECODED]
+
+
+def sample_rows(count: int) -> range:
+    """Says which of a set's pairs are shown. They are evenly spread, and not picked for quality."""
+    return range(0, count, math.ceil(count / _SAMPLES))
 
 
 def score_of(name: str, sums: np.ndarray) -> np.ndarray:
@@ -80,6 +86,15 @@ class Scorer:
         if name == SACREBLEU.name:
             return raw_scores.sacrebleu_statistics(outputs, self._raw_targets, self._text)
         return raw_scores.chrf_statistics(outputs, self._raw_targets, self._text)
+
+    def samples(self) -> list[Sample]:
+        decode = self._held_out.tokenizer.decode
+        samples = []
+        for row in sample_rows(len(self._outputs)):
+            source, target = map(split_tokens, self._held_out.pairs[row])
+            output = self._outputs[row]
+            samples.append(Sample(decode(source, SOURCE), decode(target), decode(output)))
+        return samples
 
     @functools.cached_property
     def _losses(self) -> np.ndarray:

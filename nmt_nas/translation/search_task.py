@@ -73,8 +73,8 @@ class TranslationTask(TrainingTask):
         from nmt_nas.translation.inference import Inference
 
         model = ModelFolder.open(model_dir, type(self.child))
-        test_set = ModelData(self.folder, model.settings.data_request, model.sides).held_out("test")
-        scorer = scoring.Scorer(Inference.load(model, model.settings), test_set)
+        data = ModelData.of_trained(self.folder, model.settings.data_request, model)
+        scorer = scoring.Scorer(Inference.load(model, model.settings), data.held_out("test"))
         return {metric.name: scorer.counts(metric.name) for metric in self.test_metrics}
 
     def score_of(self, metric: str, sums: np.ndarray) -> np.ndarray:

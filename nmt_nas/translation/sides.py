@@ -11,6 +11,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.text.config import SOURCE, TARGET
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.lines import side_path
+from nmt_nas.text.rescaling import rescaled
 from nmt_nas.text.vectors import read_vectors
 from nmt_nas.text.vocabulary import Vocabulary, count_tokens
 
@@ -30,6 +31,7 @@ class VocabularyPlan:
     limit: int = 0  # A table keeps so many of its most frequent tokens; 0 keeps all.
     embed_prefix: str = ""  # Frozen vectors are in <prefix>.<language>.
     is_target_only: bool = False
+    scale: float = 1.0  # At any other, the model has SentencePiece of its own.
 
     @property
     def tables(self) -> list[list[int]]:
@@ -47,7 +49,7 @@ def read_sides(folder: DataFolder, plan: VocabularyPlan) -> tuple[Side, Side]:
     paths = {language: side_path(plan.embed_prefix, language) for language in table_languages}
     sides = []
     for table, language in zip(plan.tables, table_languages, strict=True):
-        vocabulary = _table_vocabulary(folder, table, plan.limit)
+        vocabulary = _table_vocabulary(folder, table, plan)
         vectors = None
         if plan.embed_prefix and has_vectors(paths, language):
             vectors = read_vectors(paths[language], vocabulary)
@@ -62,8 +64,9 @@ def has_vectors(paths: Mapping[str, Path], language: str) -> bool:
     return paths[language].exists()
 
 
-def _table_vocabulary(folder: DataFolder, table: Sequence[int], limit: int) -> Vocabulary:
-    known = folder.vocabularies()
+def _table_vocabulary(folder: DataFolder, table: Sequence[int], plan: VocabularyPlan) -> Vocabulary:
+    limit = plan.limit
+    known = folder.vocabularies() if plan.scale == 1 else rescaled(folder, plan.scale).vocabularies
     vocabulary = Vocabulary(dict.fromkeys(token for side in table for token in known[side].tokens))
     if not 0 < limit < len(vocabulary):
         return vocabulary

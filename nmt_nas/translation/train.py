@@ -7,7 +7,6 @@ from pathlib import Path
 
 from nmt_nas.errors import InputError
 from nmt_nas.text.data_folder import DataFolder
-from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import Devices
@@ -152,8 +151,4 @@ def _data_for(earlier: ModelFolder, data: DataFolder, settings: TranslationSetti
         raise InputError(f"{earlier.path} needs data prepared with --lowercase.")
     if any(side.vocabulary.tokens[:3] != SPECIAL_TOKENS for side in earlier.sides):
         raise InputError("That model has its own markers: fine-tune it with nmt_nas.nmt.")
-    theirs = earlier.tokenizer()
-    inherited = None
-    if theirs.has_subword_model and theirs.subword_models != data.tokenizer().subword_models:
-        inherited = Tokenizer(data.config, *theirs.subword_models)
-    return ModelData(data, settings.data_request, earlier.sides, inherited)
+    return ModelData.of_trained(data, settings.data_request, earlier)

@@ -20,7 +20,9 @@ from nmt_nas.translation.budget import Estimate
 def plan(tiny_data, known_speed):
     def settings_for(**flags):
         layers = NMT_NAS.read("train", flags).layers
-        return planning.plan(NMT_NAS, layers, tiny_data.path, DeviceConfig()).settings.values()
+        settings, planner = planning.plan(NMT_NAS, layers, tiny_data.path)
+        planning.announce(planner)
+        return settings.values()
 
     return settings_for
 

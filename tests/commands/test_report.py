@@ -6,10 +6,11 @@ import xml.etree.ElementTree as ElementTree
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from nmt_nas.scores import AttentionMap
+from nmt_nas.scores import PERPLEXITY, AttentionMap
 from nmt_nas.search.config import RunConfig
-from nmt_nas.search.report import series
+from nmt_nas.search.report import charts, effects, series
 from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.base import Proposal
@@ -56,7 +57,7 @@ def test_a_running_studys_page_keeps_markup_as_text(cli, in_process, tmp_path):
         search = Search(strategy, baselines="mul")
         Study(MarkedTask(), SpaceConfig(), search, RunConfig(max_children=8), 1).run(path)
     with Store.for_driver(folder) as store, store.transaction():
-        store.set_state(store.winner(), "running")  # Uncommitted, as in a driver's write.
+        store.set_state(store.ranking()[0], "running")  # Uncommitted, as in a driver's write.
         cli("report", f"--study_dir={folder}", f"--control_dirs={control}")
     page = Page(folder / "report.html")
     assert not page.tags & {"script", "b", "i", "link", "a"}
@@ -105,3 +106,37 @@ def test_describe_draws_an_architecture(cli, tmp_path):
     texts = {text.strip() for text in ElementTree.parse(tmp_path / "a.SVG").getroot().itertext()}
     assert {"k", "q", "mul", "relu"} <= texts
     assert "must end in" in cli(*describe, f"--image_file={tmp_path}/a.txt", status=2).err
+
+
+def test_effects_equal_a_t_test_where_there_is_one_trait():
+    random = np.random.default_rng(0)
+    without, having = random.normal(30, 1, 14), random.normal(32, 1, 9)
+    (found,) = effects.estimate([[]] * 14 + [["wide"]] * 9, [*without, *having])
+    interval = stats.ttest_ind(having, without).confidence_interval()
+    assert (found.size - found.margin, found.size + found.margin) == pytest.approx(interval)
+
+
+def test_effects_part_traits_that_go_together_and_survive_a_failed_child():
+    random = np.random.default_rng(0)
+    helps = random.random(200) < 0.4
+    follows = helps ^ (random.random(200) < 0.2)
+    scores = 30 + helps + random.normal(0, 0.3, 200)
+    scores[0] = -500
+    pairs = zip(helps, follows, strict=True)
+    traits = [["always", *["helps", "twin"] * int(a), *["follows"] * int(b)] for a, b in pairs]
+    first, second = effects.estimate(traits, scores)
+    assert first.trait == "helps" and abs(first.size - 1) < first.margin < 0.3
+    assert second.trait == "follows" and not second.is_clear
+
+
+def test_outliers_leave_the_axes_and_near_duplicates_the_winners():
+    blank = Run(**dict.fromkeys(field.name for field in dataclasses.fields(Run)))
+    scores = [*np.linspace(5, 6, 20), 900]
+    runs = [dataclasses.replace(blank, state="complete", score=score) for score in scores]
+    (axes,) = charts.children(runs, PERPLEXITY).axes
+    assert axes.get_ylim() == pytest.approx((5, 6), abs=0.1)
+    assert axes.get_title("right").startswith("1 far worse")
+
+    names = ["mul,linear,relu,sigmoid", "mul,linear,tanh,relu,sigmoid", "add,tanh", "mul"]
+    runs = [dataclasses.replace(blank, architecture=name) for name in names]
+    assert [run.architecture for run in series.unlike(runs, 2)] == names[::2]

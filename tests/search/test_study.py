@@ -140,8 +140,8 @@ def test_what_would_spoil_a_study_is_refused(workers, tmp_path):
         study(seed=2).run(tmp_path)
     with claim_folder(tmp_path, STUDY_FILE), pytest.raises(InputError, match="Another run"):
         study().run(tmp_path)
-    sqlite3.connect(tmp_path / STUDY_FILE).execute("PRAGMA user_version = 3")
-    with pytest.raises(InputError, match="format version 3"):
+    sqlite3.connect(tmp_path / STUDY_FILE).execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="format version 99"):
         study().run(tmp_path)
 
 

@@ -28,6 +28,9 @@ class BlockConfig(Config):
     embedding_scale: float = setting(0.4, "Embeddings are read times this and √width.", above=0)
     share_vocab: bool = setting(True, "One embedding for both sides, as well as for the output.")
     vocab_limit: int = setting(0, "Keep a table's n most frequent tokens; 0 keeps all.", at_least=0)
+    vocab_scale: float = setting(
+        1.0, "Learn SentencePiece again, with this times the data's pieces.", above=0, at_most=16
+    )
     dropout: float = setting(0.1, "For embeddings and each sublayer's output.", at_least=0, below=1)
     token_dropout: float = setting(0.0, "For whole embeddings.", at_least=0, below=1)
     label_smoothing: float = setting(0.1, "Share of a label that is spread.", at_least=0, below=1)
@@ -39,6 +42,8 @@ class BlockConfig(Config):
         super().__post_init__()
         if not self.blocks:
             raise InputError(f"A block model needs --blocks, such as {EXAMPLE}.")
+        if self.vocab_limit and self.vocab_scale != 1:
+            raise InputError("Give --vocab_limit or --vocab_scale, not both.")
         self.normalize("blocks", str(Blocks.parse(self.blocks)))
 
     def structure(self) -> dict[str, Any]:

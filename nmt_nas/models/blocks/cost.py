@@ -3,7 +3,7 @@
 from nmt_nas.models.blocks.architecture import Architecture
 from nmt_nas.models.blocks.config import BlockConfig
 from nmt_nas.models.costs import output_cost
-from nmt_nas.training.cost import Cost, Load
+from nmt_nas.training.cost import Cost, DecodingCost, Load
 
 _PASSES_OF_A_NORM = {"rms": 9, "layer": 18}
 _PASSES_OF_A_SUM = 2
@@ -27,3 +27,21 @@ def step_cost(config: BlockConfig, load: Load) -> Cost:
     total += Cost(weights=table_rows * width, values=4 * table_rows * width)
     classes = min(config.num_sampled_softmax or load.target_vocab_size, load.target_vocab_size)
     return total + output_cost(load.target_tokens, width, classes)
+
+
+def decoding_cost(config: BlockConfig, sentence: Load) -> DecodingCost:
+    around = Cost.of_passes(_PASSES_OF_A_NORM[config.norm] + _PASSES_OF_A_SUM, values=0)
+    encoder = Cost()
+    decoder = Cost()
+    for sublayer, place in Architecture.of(config).placed():
+        if place.is_decoder:
+            decoder += sublayer.cost(place, sentence) + around
+        else:
+            encoder += sublayer.cost(place, sentence) + around
+    return DecodingCost(
+        encoder_launches=encoder.launches,
+        steps=sentence.target_tokens,
+        decoder_ops=decoder.ops,
+        decoder_weights=decoder.weights,
+        output_weights=sentence.target_vocab_size * config.num_units,
+    )

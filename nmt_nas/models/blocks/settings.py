@@ -14,7 +14,7 @@ from nmt_nas.text.config import BatchConfig
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.order import MixedOrder, Order, SortedOrder
 from nmt_nas.training.config import TrainingConfig
-from nmt_nas.training.cost import Cost, Load
+from nmt_nas.training.cost import Cost, DecodingCost, Load
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.settings import TranslationSettings
 from nmt_nas.translation.sides import Side, VocabularyPlan
@@ -45,7 +45,6 @@ class BlockRecipe(TrainingConfig):
     warmup_share: float = redefault(TrainingConfig, "warmup_share", 0.1)
     warmup_scheme: str = redefault(TrainingConfig, "warmup_scheme", "linear")
     decay_scheme: str = redefault(TrainingConfig, "decay_scheme", "linear")
-    hold_share: float = redefault(TrainingConfig, "hold_share", 0.4)
     adam_beta2: float = redefault(TrainingConfig, "adam_beta2", 0.98)
     weight_decay: float = redefault(TrainingConfig, "weight_decay", 0.1)
     max_gradient_norm: float = redefault(TrainingConfig, "max_gradient_norm", 1.0)
@@ -77,7 +76,8 @@ class BlockFamily(TranslationSettings):
 
     @property
     def vocabulary_plan(self) -> VocabularyPlan:
-        return VocabularyPlan(is_shared=self.model.share_vocab, limit=self.model.vocab_limit)
+        config = self.block_config
+        return VocabularyPlan(config.share_vocab, config.vocab_limit, scale=config.vocab_scale)
 
     @property
     def has_alignments(self) -> bool:
@@ -98,6 +98,12 @@ class BlockFamily(TranslationSettings):
         from nmt_nas.models.blocks.cost import step_cost
 
         return step_cost(self.block_config, load)
+
+    def decoding_cost(self, sentence: Load) -> DecodingCost:
+        """Counts the work of translating one sentence greedily."""
+        from nmt_nas.models.blocks.cost import decoding_cost
+
+        return decoding_cost(self.block_config, sentence)
 
     def batch_order(self, corpus: Corpus) -> Order:
         source_lengths = corpus.source.lengths

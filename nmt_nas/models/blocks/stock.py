@@ -4,10 +4,13 @@ docs/blocks.md says how much of it was tuned, and how much is extrapolated. Impo
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
+from nmt_nas.models.blocks.changes import StockChanges
 from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.settings import Values
+from nmt_nas.spaces.blocks import Blocks
 from nmt_nas.translation.budget import Estimate, Estimator
 
 # Counts of target tokens are in millions.
@@ -18,6 +21,15 @@ _ADAMS_SHARE_OF_THE_RATE = 0.2
 _LEAST_SHORTLIST = 1000
 _SHARE_OF_VOCABULARY_IN_SHORTLIST = 1 / 8
 _SHARE_OF_TIME_FOR_SCORES = 0.02
+_MOST_SCALED_DROPOUT = 0.6
+# Norms after the sums are better with 17 and 24 sublayers, and clearly worse with 42.
+_MOST_SUBLAYERS_FOR_NORMS_AFTER = 24
+_NO_CHANGES = StockChanges()
+
+
+class Budget(NamedTuple):
+    minutes: float  # With none, the steps of the settings are the budget.
+    share: float = 1.0  # Of the steps that it buys, for a race's early round.
 
 
 class Reach(NamedTuple):
@@ -37,10 +49,8 @@ class Size(NamedTuple):
     width: int
     needs: Reach  # With fewer tokens of either kind, a smaller size is better.
 
-    def values(self) -> Values:
-        encoder = f"{self.encoder_layers}x:conv+self+ffn"
-        decoder = f"{self.decoder_layers}x:conv+self+cross+ffn"
-        return {"blocks": f"{encoder}/{decoder}", "num_units": self.width}
+    def values(self, changes: StockChanges = _NO_CHANGES) -> Values:
+        return changes.shape(self.encoder_layers, self.decoder_layers, self.width)
 
 
 SIZES = (
@@ -55,31 +65,43 @@ SIZES = (
     Size(6, 6, 512, Reach(400, 30)),
 )
 STAND_IN = SIZES[0].values()
+_ONLY_FOR_LIMITS = (Size(2, 1, 48, Reach(0, 0)), Size(1, 1, 32, Reach(0, 0)))
 
 
-def choose(given: Values, estimator: Estimator, minutes: float) -> Values:
-    """Gives the settings that `given` leaves open. Without `minutes`, its steps are the budget."""
+def choose(
+    given: Values,
+    estimator: Estimator,
+    budget: Budget,
+    is_allowed: Callable[[BlockSettings], bool],
+) -> Values:
+    """Gives the settings that `given` leaves open. Its `StockChanges` apply to the size chosen."""
 
-    def settle(size: Size) -> tuple[Values, Reach]:
+    def settle(size: Size, changes: StockChanges) -> tuple[Values, Reach]:
         """The recipe depends on the tokens, and they depend a little on the recipe."""
-        chosen = size.values()
+        shape = size.values(changes)
+        chosen = shape
         for _ in range(3):
             settings = BlockSettings.from_values(chosen, given)
             estimate = estimator.estimate(settings)
-            reach = _reach(estimate, minutes, settings.training.num_train_steps)
-            chosen = {**size.values(), **recipe(reach, settings), **_for_speed(estimate)}
+            reach = _reach(estimate, budget, settings.training.num_train_steps)
+            chosen = {**shape, **recipe(reach, settings, changes), **_for_speed(estimate)}
         return chosen, reach
 
-    chosen, _ = settle(SIZES[0])
-    for size in SIZES[1:]:
-        larger, reach = settle(size)
-        if reach.trained < size.needs.trained or reach.corpus < size.needs.corpus:
+    def is_within_limits(size: Size) -> bool:
+        return is_allowed(BlockSettings.from_values(size.values(), given))
+
+    size = next(filter(is_within_limits, (SIZES[0], *_ONLY_FOR_LIMITS)), _ONLY_FOR_LIMITS[-1])
+    for larger in SIZES[1:]:
+        _, reach = settle(larger, _NO_CHANGES)
+        is_too_large = reach.trained < larger.needs.trained or reach.corpus < larger.needs.corpus
+        if is_too_large or not is_within_limits(larger):
             break
-        chosen = larger
+        size = larger
+    chosen, _ = settle(size, StockChanges.from_values(given))
     return {name: value for name, value in chosen.items() if name not in given}
 
 
-def recipe(reach: Reach, settings: BlockSettings) -> Values:
+def recipe(reach: Reach, settings: BlockSettings, changes: StockChanges = _NO_CHANGES) -> Values:
     """A longer run has larger batches and a lower rate. More passes need more dropout."""
     trained = max(reach.trained, 0.1)
     batch_tokens = min(
@@ -89,11 +111,14 @@ def recipe(reach: Reach, settings: BlockSettings) -> Values:
     if settings.training.optimizer == "adam":
         rate *= _ADAMS_SHARE_OF_THE_RATE
     doublings = math.log2(max(reach.passes / 2.5, 1))
+    dropout = changes.dropout_scale * min(0.05 * doublings, 0.3)
+    sublayers = sum(map(len, Blocks.parse(settings.model.blocks)))
     return {
-        "dropout": round(min(0.05 * doublings, 0.3), 2),
-        "token_dropout": round(min(0.04 * doublings, 0.15), 2),
-        "learning_rate": float(f"{rate:.2g}"),
-        "batch_tokens": 100 * math.ceil(batch_tokens / 100),
+        "norm_position": "after" if sublayers <= _MOST_SUBLAYERS_FOR_NORMS_AFTER else "before",
+        "dropout": round(min(dropout, _MOST_SCALED_DROPOUT), 2),
+        "token_dropout": round(changes.dropout_scale * min(0.04 * doublings, 0.15), 2),
+        "learning_rate": float(f"{changes.rate_scale * rate:.2g}"),
+        "batch_tokens": 100 * math.ceil(changes.batch_scale * batch_tokens / 100),
     }
 
 
@@ -107,8 +132,8 @@ def _for_speed(estimate: Estimate) -> Values:
     }
 
 
-def _reach(estimate: Estimate, minutes: float, steps: int) -> Reach:
-    if minutes:
-        steps = estimate.steps_within(60 * minutes, steps_per_checkpoint=2**31)
+def _reach(estimate: Estimate, budget: Budget, steps: int) -> Reach:
+    if budget.minutes:
+        steps = estimate.steps_within(60 * budget.minutes, steps_per_checkpoint=2**31)
     a_step = estimate.load.target_tokens / _MILLION
-    return Reach(steps * a_step, estimate.steps_per_epoch * a_step)
+    return Reach(budget.share * steps * a_step, estimate.steps_per_epoch * a_step)

@@ -1,6 +1,5 @@
 """A comparison's folder: runs the trials that it lacks, and writes the table."""
 
-import collections
 import dataclasses
 import functools
 import logging
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nmt_nas.console import progress_bar
+from nmt_nas.console import counted, progress_bar
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.folders import claim_folder
 from nmt_nas.formats import Format
@@ -20,8 +19,7 @@ from nmt_nas.search.compare.trials import Trial, run_trial
 from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.task import Outcome
 from nmt_nas.search.training_task import TrainingTask
-from nmt_nas.settings import describe_changes
-from nmt_nas.training.speed import Speed
+from nmt_nas.settings import Values, describe_changes
 
 _log = logging.getLogger(__name__)
 SETTINGS_FILE = "compare.json"
@@ -73,6 +71,7 @@ class Comparison:
             rows = []
             for metric in self.metrics:
                 rows += make_rows(self.task, metric, self.entrants, trials)
+            rows = [dataclasses.replace(row, budget=describe_budget(settings)) for row in rows]
             table = {"seeds": list(self.seeds), "rows": list(map(dataclasses.asdict, rows))}
             FORMAT.write(folder / SETTINGS_FILE, {"settings": settings, **table})
             write_tables(folder, rows)
@@ -102,30 +101,25 @@ class Comparison:
     def _run_missing(self, folder: Path, config: WorkerConfig) -> None:
         # Seed by seed, so that an unfinished comparison holds whole pairs.
         wanted = [_Entry(entrant, seed) for seed in self.seeds for entrant in self.entrants]
-        queue = collections.deque(entry for entry in wanted if not self._is_done(entry, folder))
-        if not queue:
+        missing = [entry for entry in wanted if not self._is_done(entry, folder)]
+        if not missing:
             return
-        budget = self.task.budget
-        length = f"{budget.minutes:g} minutes" if budget else f"{self.task.steps} steps"
-        _log.info("Training %d models, of %s each.", len(queue), length)
+        budget = describe_budget(self.task.settings())
+        _log.info("Training %d models, of %s each.", len(missing), budget)
         self.task.warn_of_data()
-        done = len(wanted) - len(queue)
+        done = len(wanted) - len(missing)
+        work = []
+        for entry in missing:
+            arguments = (entry.entrant.candidate, entry.seed, entry.model_dir(folder))
+            work.append((entry, functools.partial(run_trial, self.task, *arguments)))
         failures = []
         with (
             work_queue.start_workers(config) as workers,
             progress_bar("Models", len(wanted), done) as show,
         ):
-            while queue or workers.busy:
-                while queue and workers.busy < workers.capacity():
-                    entry = queue.popleft()
-                    arguments = (entry.entrant.candidate, entry.seed, entry.model_dir(folder))
-                    workers.submit(entry, functools.partial(run_trial, self.task, *arguments))
-                if not (result := workers.next_result(timeout=1)):
-                    continue
-                entry, trial = result
+            for entry, trial in work_queue.results_of(workers, work):
                 if isinstance(trial, Outcome):
                     failures.append(f"{entry} failed: {trial.cause}")
-                    queue.clear()  # Those that are running still finish.
                     continue
                 trial.write(entry.trial_file(folder))
                 done += 1
@@ -135,11 +129,16 @@ class Comparison:
             raise RunError(f"{failures[0]}\nThe same command goes on from the finished models.")
 
 
-def saved_speed(folder: Path) -> Speed | None:
-    """Gives the machine's speed from which a comparison there worked out its steps, if it did."""
+def saved_settings(folder: Path) -> dict[str, Any]:
+    """Gives those of the comparison there, if any."""
     path = folder / SETTINGS_FILE
-    speed = FORMAT.read(path, "settings")["settings"].get("speed") if path.exists() else None
-    return Speed(**speed) if speed else None
+    return dict(FORMAT.read(path, "settings")["settings"]) if path.exists() else {}
+
+
+def describe_budget(settings: Values) -> str:
+    if minutes := settings.get("train_minutes"):
+        return f"{minutes:g} minutes"
+    return counted(settings["num_train_steps"], "step")
 
 
 def read_rows(folder: Path) -> list[Row]:
@@ -147,7 +146,9 @@ def read_rows(folder: Path) -> list[Row]:
     path = folder / SETTINGS_FILE
     if not path.exists():
         return []
-    return [Row(**row) for row in FORMAT.read(path).get("rows", [])]
+    content = FORMAT.read(path, "settings")
+    budget = describe_budget(content["settings"])
+    return [Row(**{**row, "budget": budget}) for row in content.get("rows", [])]
 
 
 def _summary(trial: Trial) -> str:

@@ -48,6 +48,7 @@ class Row:
     step_seconds: float | None = None
     seeds_needed: int | None = None
     verdict: Verdict = Verdict.BASELINE
+    budget: str = ""  # For which each model trained, such as "4,000 steps".
 
 
 def make_rows(

@@ -50,6 +50,8 @@ def notes(rows: Sequence[Row]) -> list[str]:
     for name, row in entrants.items():
         if diverged := list(row.scores).count(None):
             lines.append(f"{name} diverged on {diverged} of {len(row.scores)} seeds.")
+    if rows[0].budget:
+        lines.append(f"The verdicts hold for models that train for {rows[0].budget}.")
     lines.append(
         "Intervals cover seeds and test examples. Verdicts are corrected for "
         f"{counted(rivals, 'comparison')} with the first row."
@@ -93,7 +95,8 @@ def as_latex(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def as_csv(rows: Sequence[Row]) -> Iterator[str]:
-    names = [field.name for field in dataclasses.fields(Row) if field.name != "scores"]
+    fields = [field.name for field in dataclasses.fields(Row)]
+    names = [name for name in fields if name not in ("scores", "budget")]
     seeds = [f"score_{number}" for number in range(1, len(rows[0].scores) + 1)]
     yield csv_line([*names[:3], *seeds, *names[3:]])
     for row in rows:

@@ -1,6 +1,5 @@
-"""A report's charts. Each is narrow enough to read on a phone."""
+"""The charts of a study's course: its progress, its strategy, and its children's costs."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,31 +9,31 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from nmt_nas.scores import AttentionMap, Metric
 from nmt_nas.search.report import series
+from nmt_nas.search.report.axes import leave_out_outliers, new_axes, shortened, with_legend
 from nmt_nas.search.runs import Run
 from nmt_nas.search.task import State
 
-_SIZE = (4.4, 3.3)
 _DASHES = ("--", ":", "-.")  # So that lines differ in print too.
-_LONGEST_LABEL = 34
 _MOST_VECTOR_POINTS = 1000  # More are drawn as one image, to keep the page small.
 
 
 def progress(studies: Mapping[str, Sequence[Run]], metric: Metric) -> Figure:
     """The first of `studies` is the report's own, and gives the baselines."""
-    figure, axes = _axes("minutes", f"best dev {metric.name}")
+    figure, axes = new_axes("minutes", f"best dev {metric.name}")
     for index, (name, runs) in enumerate(studies.items()):
         if records := series.best_so_far(runs):
             minutes = [*(run.minute for run in records), max(run.minute or 0 for run in runs)]
             scores = [run.score for run in (*records, records[-1])]
             marks = {"marker": "os^v"[index % 4], "markevery": slice(-1), "markersize": 4}
-            axes.step(minutes, scores, where="post", label=_short(name), **marks)
+            axes.step(minutes, scores, where="post", label=shortened(name), **marks)
     _baselines(axes, next(iter(studies.values())))
     axes.set_xlim(left=0)
-    return _with_legend(figure, axes)
+    leave_out_outliers(axes, _scores([run for runs in studies.values() for run in runs]), metric)
+    return with_legend(figure, axes)
 
 
 def children(runs: Sequence[Run], metric: Metric) -> Figure:
-    figure, axes = _axes("child", f"dev {metric.name}", counts=True)
+    figure, axes = new_axes("child", f"dev {metric.name}", counts=True)
     numbered = list(enumerate((run for run in runs if run.is_child), start=1))
     for state, marker in ((State.COMPLETE, "o"), (State.STOPPED, "x")):
         own = [
@@ -46,12 +45,12 @@ def children(runs: Sequence[Run], metric: Metric) -> Figure:
                 *zip(*own, strict=True), 14, marker=marker, label=state, rasterized=is_many
             )
     _baselines(axes, runs)
-    _log_if_wide(axes, runs)
-    return _with_legend(figure, axes)
+    leave_out_outliers(axes, _scores(runs), metric)
+    return with_legend(figure, axes)
 
 
 def novelty(shares: np.ndarray, window: int) -> Figure:
-    figure, axes = _axes("proposal", f"new, of the last {window}", counts=True)
+    figure, axes = new_axes("proposal", f"new, of the last {window}", counts=True)
     axes.plot(np.arange(1, len(shares) + 1), shares)
     axes.set_ylim(-0.02, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -59,7 +58,7 @@ def novelty(shares: np.ndarray, window: int) -> Figure:
 
 
 def entropy(bits: Sequence[float]) -> Figure:
-    figure, axes = _axes("proposal", "entropy, bits a decision", counts=True)
+    figure, axes = new_axes("proposal", "entropy, bits a decision", counts=True)
     axes.plot(np.arange(1, len(bits) + 1), bits)
     axes.set_ylim(0, 1.1 * max(*bits, 0.1))
     return figure
@@ -70,7 +69,7 @@ def option_odds(decisions: Sequence[Sequence[str]], odds: Sequence[np.ndarray]) 
     grid = np.full((len(options), len(decisions)), np.nan)
     for column, (decision, own) in enumerate(zip(decisions, odds, strict=True)):
         grid[list(map(options.index, decision)), column] = own
-    figure, axes = _axes("decision", "", counts=True, height=1.2 + 0.2 * min(len(options), 40))
+    figure, axes = new_axes("decision", "", counts=True, height=1.2 + 0.2 * min(len(options), 40))
     extent = (0.5, len(decisions) + 0.5, len(options) - 0.5, -0.5)
     top = max(0.5, np.nanmax(grid))  # Even odds stay pale.
     image = axes.imshow(
@@ -83,16 +82,16 @@ def option_odds(decisions: Sequence[Sequence[str]], odds: Sequence[np.ndarray]) 
 
 
 def generations(figures: Sequence[tuple[float, float]], metric: Metric) -> Figure:
-    figure, axes = _axes("generation", f"dev {metric.name}", counts=True)
+    figure, axes = new_axes("generation", f"dev {metric.name}", counts=True)
     best, median = zip(*figures, strict=True)
     axes.plot(best, "o-", label="best")
     axes.plot(median, "s--", label="median")
-    return _with_legend(figure, axes)
+    return with_legend(figure, axes)
 
 
 def cost(runs: Sequence[Run], field: str, metric: Metric) -> Figure:
     """`runs` are complete, and have that field."""
-    figure, axes = _axes(field.replace("step_seconds", "seconds a step"), f"dev {metric.name}")
+    figure, axes = new_axes(field.replace("step_seconds", "seconds a step"), f"dev {metric.name}")
 
     def points(own: Sequence[Run]) -> tuple[list[Any], list[Any]]:
         return [getattr(run, field) for run in own], [run.score for run in own]
@@ -107,54 +106,25 @@ def cost(runs: Sequence[Run], field: str, metric: Metric) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(4))
     if field == "parameters":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _log_if_wide(axes, runs)
-    return _with_legend(figure, axes)
+    leave_out_outliers(axes, _scores(runs), metric)
+    return with_legend(figure, axes)
 
 
 def attention(found: AttentionMap) -> Figure:
     figure = Figure((4.0, 1.3 + 0.19 * len(found.queries)), layout="constrained")
     axes = figure.subplots()
     axes.imshow(found.weights, "Blues", vmin=0, aspect="auto", interpolation="none")
-    axes.set_xticks(range(len(found.keys)), [_short(key, 14) for key in found.keys], rotation=90)
-    axes.set_yticks(range(len(found.queries)), [_short(query, 14) for query in found.queries])
+    axes.set_xticks(range(len(found.keys)), [shortened(key, 14) for key in found.keys], rotation=90)
+    axes.set_yticks(range(len(found.queries)), [shortened(query, 14) for query in found.queries])
     return figure
-
-
-def _axes(x: str, y: str, counts: bool = False, height: float = _SIZE[1]) -> tuple[Figure, Any]:
-    figure = Figure((_SIZE[0], height), layout="constrained")
-    axes = figure.subplots()
-    axes.set(xlabel=x, ylabel=y, axisbelow=True)
-    axes.grid(color="#e6e6e6")
-    axes.spines[["top", "right"]].set_visible(False)
-    if counts:
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return figure, axes
 
 
 def _baselines(axes: Any, runs: Sequence[Run]) -> None:
     complete = (run for run in runs if run.is_baseline and run.is_complete)
     for index, run in enumerate(complete):
         style = {"linestyle": _DASHES[index % len(_DASHES)], "color": "#444", "linewidth": 1}
-        axes.axhline(run.score, label=_short(run.architecture), **style)
+        axes.axhline(run.score, label=shortened(run.architecture), **style)
 
 
-def _log_if_wide(axes: Any, runs: Sequence[Run]) -> None:
-    scores = [run.score for run in runs if run.score is not None]
-    if scores and 0 < 20 * min(scores) < max(scores):
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
-
-
-def _with_legend(figure: Figure, axes: Any) -> Figure:
-    if labels := axes.get_legend_handles_labels()[1]:
-        columns = 1 if max(map(len, labels)) > 24 else 2
-        figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
-        figure.set_figheight(_SIZE[1] - 0.3 + 0.2 * math.ceil(len(labels) / columns))
-    return figure
-
-
-def _short(text: str, most: int = _LONGEST_LABEL) -> str:
-    """Also without control characters, which SVG cannot hold."""
-    text = "".join(filter(str.isprintable, text))
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+def _scores(runs: Sequence[Run]) -> list[float]:
+    return [run.score for run in runs if run.score is not None]

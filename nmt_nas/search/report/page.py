@@ -2,69 +2,109 @@
 
 import base64
 import collections
+import contextlib
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from nmt_nas.scores import Metric
+from nmt_nas.scores import Metric, Sample, show_score
 from nmt_nas.search.compare import table
 from nmt_nas.search.compare.rows import Row
-from nmt_nas.search.report import charts, series
+from nmt_nas.search.report import charts, effects, race_charts, series
+from nmt_nas.search.results import Step
 from nmt_nas.search.rewards import Rewards
 from nmt_nas.search.runs import Run
+from nmt_nas.search.standings import Standing, Standings
 from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.catalog import SearchSettings
 from nmt_nas.search.study_format import saved_metric
+from nmt_nas.settings import Values
 from nmt_nas.spaces import drawing
 from nmt_nas.spaces.space import DecisionSpace, Space
 
 _WINNERS = 3
+_MOST_EFFECTS = 16
 _WINDOW = 20  # The latest proposals, over which a chart averages.
 
 
-def render(
+class Answer(NamedTuple):
+    """What a page says first."""
+
+    title: str
+    sentences: Sequence[str]
+    steps: Sequence[Step] = ()
+    samples: Sequence[Sample] = ()  # Of the model that the sentences are about.
+
+
+def render(answer: Answer, study: Values | None = None) -> str:
+    """Makes the page. `study` is from `gather`; a model that no search has chosen has none."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["inline"] = _data_url
+    environment.filters["score"] = lambda score, metric: show_score(metric, score)
+    with _drawing():
+        template = environment.get_template("study.html" if study else "page.html")
+        return template.render(answer=answer, **(study or {}))
+
+
+def gather(
     store: Store,
     space: Space,
     search: SearchSettings,
     controls: Mapping[str, Sequence[Run]],
     compared: Sequence[Row],
-    **texts: str,
-) -> str:
-    """`texts` are the study's `name`, and the commands that `repeat` and `compare` it."""
-    settings = store.settings()
+    repeat: str,
+    compare: Step | None,
+) -> Values:
+    """Gives all that the page shows of a study. `repeat` and `compare` are its commands."""
+    standings = Standings(store)
+    settings = standings.settings
     metric = saved_metric(settings)
     proposals = store.proposals()
     runs = store.runs()
-    ranking = [run for run in store.ranking() if not run.is_baseline]
-    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    options: dict[str, Any] = {"trim_blocks": True, "undefined": jinja2.StrictUndefined}
-    environment = jinja2.Environment(autoescape=True, **options)
+    distinct = series.unlike([one.run for one in standings.children], _WINNERS)
+    winners = [one for one in standings.children if one.run in distinct]
+    with _drawing():
+        return {
+            "repeat": repeat,
+            "compare": compare,
+            "search": search,
+            "runs": runs,
+            "proposals": len(proposals),
+            "states": collections.Counter(run.state for run in runs if not run.is_baseline),
+            "leaders": [one for one in standings.ranking if one in winners or one.run.is_baseline],
+            "winners": [_winner(one, store, space) for one in winners],
+            "effects": _effects(standings, space, metric),
+            "race": race_charts.race(standings) if len(standings.by_stage) > 1 else None,
+            "stages": [ranked for ranked in standings.by_stage if ranked],
+            "front": standings.front,
+            "front_chart": race_charts.front(standings) if standings.front else None,
+            "sample_pairs": _sample_pairs(standings, store),
+            "progress": _progress(runs, proposals, search.strategy, metric, controls),
+            "learning": _learning(runs, proposals, space, search, metric, settings["random_seed"]),
+            "costs": _costs(runs, metric),
+            "troubles": _troubles(runs),
+            "headings": table.HEADINGS,
+            "sections": list(table.sections(compared)),
+            "notes": table.notes(compared) if compared else [],
+        }
+
+
+@contextlib.contextmanager
+def _drawing() -> Iterator[None]:
     with matplotlib.rc_context(drawing.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
-        environment.filters["inline"] = _data_url
-        return environment.from_string(template).render(
-            **texts,
-            search=search,
-            runs=runs,
-            minutes=settings.get("minutes_used", 0),
-            proposals=len(proposals),
-            states=collections.Counter(run.state for run in runs if not run.is_baseline),
-            baselines=[run for run in runs if run.is_baseline],
-            winners=[_winner(run, store, space) for run in ranking[:_WINNERS]],
-            progress=_progress(runs, proposals, search.strategy, metric, controls),
-            learning=_learning(runs, proposals, space, search, metric, settings["random_seed"]),
-            costs=_costs(runs, metric),
-            troubles=_troubles(runs),
-            headings=table.HEADINGS,
-            sections=list(table.sections(compared)),
-            notes=table.notes(compared) if compared else [],
-        )
+        yield
 
 
 def _data_url(figure: Figure) -> str:
@@ -74,16 +114,35 @@ def _data_url(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def _winner(run: Run, store: Store, space: Space) -> dict[str, Any]:
-    diagrams = [part.diagram(part.architecture_of(run.candidate)) for part in space.parts]
-    attention = store.attention(run)
+def _winner(standing: Standing, store: Store, space: Space) -> dict[str, Any]:
+    candidate = standing.run.candidate
+    parts = [part for part in space.parts if part.flag in candidate]
+    diagrams = [part.diagram(part.architecture_of(candidate)) for part in parts]
+    attention = store.attention(standing.run)
     has_attention = attention and attention.queries and attention.keys
     return {
-        "run": run,
-        "formula": space.formula(space.architecture_of(run.candidate)),
+        "standing": standing,
+        "formula": space.formula(space.architecture_of(candidate)),
         "drawings": [drawing.draw(diagram) for diagram in diagrams if diagram],
         "attention": charts.attention(attention) if attention and has_attention else None,
     }
+
+
+def _effects(standings: Standings, space: Space, metric: Metric) -> Figure | None:
+    """Only the first round has enough children."""
+    members = [one for one in standings.by_stage[0] if space.key_of(one.run.candidate)]
+    traits = [space.traits(space.architecture_of(one.run.candidate)) for one in members]
+    found = effects.estimate(traits, [one.score for one in members])
+    return race_charts.effects(found[:_MOST_EFFECTS], metric) if found else None
+
+
+def _sample_pairs(standings: Standings, store: Store) -> list[tuple[Sample, Sample]]:
+    """Gives the best child's samples beside the baseline's, if both have some."""
+    if not standings.children or not standings.baseline:
+        return []
+    runs = (standings.children[0].run, standings.baseline.run)
+    of_child, of_baseline = map(store.records.samples, runs)
+    return list(zip(of_child, of_baseline, strict=False))
 
 
 def _progress(

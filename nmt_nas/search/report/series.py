@@ -1,6 +1,8 @@
 """The numbers behind a report's charts."""
 
+import difflib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,12 +13,29 @@ from nmt_nas.search.strategies.base import Proposal, Strategy
 
 Proposals = Sequence[tuple[Proposal, int]]  # Each with the id of its run.
 Logits = Sequence[Sequence[float]]  # Of one proposal: for each decision, its options'.
+_NEAR_DUPLICATE = 0.75  # The share of their words that two architectures have in common.
 
 
 def best_so_far(runs: Sequence[Run]) -> list[Run]:
     """The complete children that had the highest reward when they finished."""
     children = (run for run in runs if run.is_complete and not run.is_baseline)
     return _records(sorted(children, key=lambda run: run.minute or 0))
+
+
+def unlike(runs: Sequence[Run], count: int) -> list[Run]:
+    """Takes the first few, but passes over one that is nearly the same as one already taken."""
+    taken: list[Run] = []
+    for run in runs:
+        if len(taken) == count:
+            break
+        if not any(_likeness(run, other) >= _NEAR_DUPLICATE for other in taken):
+            taken.append(run)
+    return taken
+
+
+def _likeness(first: Run, second: Run) -> float:
+    ours, theirs = (re.split(r"[ ,]", run.architecture) for run in (first, second))
+    return difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
 
 
 def pareto_front(runs: Sequence[Run], cost: str, lower_is_better: bool) -> list[Run]:

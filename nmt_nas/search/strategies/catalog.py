@@ -12,6 +12,7 @@ from nmt_nas.search.strategies.evolution import EvolutionStrategy
 from nmt_nas.search.strategies.grid import GridStrategy
 from nmt_nas.search.strategies.ppo import PPOStrategy
 from nmt_nas.search.strategies.random_search import RandomStrategy
+from nmt_nas.search.strategies.tpe import TPEStrategy
 from nmt_nas.settings import Config, Groups, defaults_of, fields_of, redefault
 
 BUILT_IN: Mapping[str, type[Strategy]] = {
@@ -19,6 +20,7 @@ BUILT_IN: Mapping[str, type[Strategy]] = {
     "random": RandomStrategy,
     "evolution": EvolutionStrategy,
     "grid": GridStrategy,
+    "tpe": TPEStrategy,
 }
 
 

@@ -36,8 +36,8 @@ class GridStrategy(Strategy):
 
     @property
     def _first_id(self) -> int:
-        """The architectures of --start_from take the ids before it."""
-        return len(listed(self.config.start_from))
+        """The space's origin, and the architectures of --start_from, take the ids before it."""
+        return len(listed(f"{self.space.origin};{self.config.start_from}"))
 
     def _read(self, until_count: int, most_strings: int | None = None) -> None:
         for _ in itertools.islice(itertools.count(), most_strings):

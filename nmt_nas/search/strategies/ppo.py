@@ -29,6 +29,7 @@ class PPOStrategy(Strategy):
 
         option_counts = [len(options) for options in self.space.decisions]
         self._policy = Policy(option_counts, self.config, self.seed, self.devices)
+        self._policy.start_from(self.space.odds())
         self._average = 0.0
         self._num_rewards = 0
         self._batch: list[dict[str, Any]] = []  # The episodes told since the last update.

@@ -63,6 +63,14 @@ class Policy:
             lambda shares: devices.run(self._agent.train, (shares,)), autograph=False
         )
 
+    def start_from(self, odds: Sequence[np.ndarray]) -> None:
+        """Makes an untrained controller draw each decision's options with about these chances."""
+        weight = self._controller.named_weights()["0/head_biases"]
+        biases = np.zeros(weight.shape, np.float32)
+        for decision, chances in enumerate(odds):
+            biases[decision, : len(chances)] = np.log(chances / chances.max())
+        weight.assign(biases)
+
     def draw(self, generators: Sequence[np.random.Generator]) -> tuple[np.ndarray, np.ndarray]:
         """Gives choices [episodes, decisions] and their logits, an episode for each generator."""
         shape = (self._controller.num_decisions, self._controller.most_options)

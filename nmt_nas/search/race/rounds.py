@@ -1,0 +1,136 @@
+"""Runs a race's rounds after the first, which is the driver's.
+
+Each *heat* is one candidate, trained afresh with a whole schedule, for one round and one seed.
+Who runs next follows from the stored heats alone, so a resumed race goes the same way.
+"""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from nmt_nas.console import counted, progress_bar
+from nmt_nas.errors import RunError
+from nmt_nas.scores import show_score
+from nmt_nas.search import workers as work_queue
+from nmt_nas.search.outcomes import checked
+from nmt_nas.search.plan import Plan
+from nmt_nas.search.race.promotion import promoted
+from nmt_nas.search.race.schedule import Schedule
+from nmt_nas.search.runs import Run
+from nmt_nas.search.standings import Stage, Standings
+from nmt_nas.search.store import Store
+from nmt_nas.search.task import Outcome, State, timed
+
+_log = logging.getLogger(__name__)
+# `compare` takes the seeds just after the study's, and those must be fresh.
+_FIRST_EXTRA_SEED = 1_000_000
+
+
+class _Heat(NamedTuple):
+    run: Run
+    seed: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Race:
+    plan: Plan
+    schedule: Schedule
+    store: Store
+    workers: Callable[[], work_queue.AnyWorkers]
+    # Gives the runs of some more architectures, once they have been through the first round.
+    enter: Callable[[Sequence[str]], list[Run]]
+
+    def run(self) -> None:
+        search = self.plan.search
+        last_round = search.rounds - 1
+        stages: list[Stage] = []
+        for index in range(1, search.rounds):
+            ranked = Standings(self.store, stages).leaders
+            if index == 1:  # A variant from before a resume was not there when that round ended.
+                proposed = self.store.proposed_ids()
+                ranked = [one for one in ranked if one.run.is_baseline or one.run.id in proposed]
+            children = [one.run for one in promoted(ranked, self.schedule.entrants(index))]
+            if index == last_round:
+                children += self._variants_of(ranked[0].run, children)
+            stages.append(self._run_stage(stages, index, children, num_seeds=1))
+        if search.finalist_seeds > 1:
+            ranked = Standings(self.store, stages).leaders
+            finalists = [one.run for one in ranked if not one.run.is_baseline][: search.finalists]
+            self._run_stage(stages, last_round, finalists, search.finalist_seeds)
+
+    def _variants_of(self, leader: Run, entered: Sequence[Run]) -> list[Run]:
+        space = self.plan.space
+        if space.key_of(leader.candidate) is None:
+            return []
+        variants = self.enter(space.late_variants(space.architecture_of(leader.candidate)))
+        return [run for run in variants if run.is_complete and run not in entered]
+
+    def _run_stage(
+        self, earlier: Sequence[Stage], round_index: int, children: Sequence[Run], num_seeds: int
+    ) -> Stage:
+        search = self.plan.search
+        is_last = round_index == search.rounds - 1
+        metric = self.plan.final_metric if is_last else self.plan.rewards.metric
+        seed = self.plan.job.seed
+        extra_seeds = [(seed + _FIRST_EXTRA_SEED + n) % 2**31 for n in range(num_seeds - 1)]
+        runs = [*(run for run in self.store.ranking() if run.is_baseline), *children]
+        stage = Stage(
+            round_index,
+            [seed, *extra_seeds],
+            [run.id for run in runs],
+            metric.name,
+            metric.lower_is_better,
+        )
+        known = self.store.records.heats(round_index)
+        heats = [_Heat(run, seed) for seed in stage.seeds for run in runs]
+        if missing := [heat for heat in heats if (heat.run.id, heat.seed) not in known]:
+            self._run_heats(stage, missing)
+        stages = [dataclasses.asdict(one) for one in (*earlier, stage)]
+        with self.store.transaction():
+            self.store.save_settings({"stages": stages})
+        return stage
+
+    def _run_heats(self, stage: Stage, heats: Sequence[_Heat]) -> None:
+        search = self.plan.search
+        title = f"Round {stage.round_index + 1} of {search.rounds}"
+        if len(stage.seeds) > 1:
+            title = f"Finalists on {len(stage.seeds)} seeds"
+        share = search.round_shares()[stage.round_index]
+        runs = counted(len(heats), "run")
+        _log.info("%s: %s, each of %.0f%% of the final budget.", title, runs, 100 * share)
+
+        work = []
+        for heat in heats:
+            job = dataclasses.replace(
+                self.plan.job,
+                candidate=dict(heat.run.candidate),
+                seed=heat.seed,
+                share=share,
+                extra_metrics=(stage.metric,),
+                max_parameters=0,
+                max_step_seconds=0.0,
+            )
+            work.append((heat, functools.partial(timed, self.plan.task, job)))
+        failures = []
+        with progress_bar(title, len(heats)) as show:
+            finished = work_queue.results_of(self.workers(), work)
+            for done, (heat, outcome) in enumerate(finished, start=1):
+                outcome = checked(outcome, stage.metric, max_parameters=0)
+                show(done, "")
+                if outcome.state is State.FAILED:
+                    failures.append(f"{heat.run.architecture} failed: {outcome.cause}")
+                    continue
+                with self.store.transaction():
+                    self.store.records.add_heat(heat.run, stage.round_index, heat.seed, outcome)
+                result = _summary(outcome, stage.metric)
+                _log.info("[%d/%d] %s: %s", done, len(heats), heat.run.architecture, result)
+        if failures:
+            raise RunError(f"{failures[0]}\nThe same command goes on from the finished runs.")
+
+
+def _summary(outcome: Outcome, metric: str) -> str:
+    if outcome.state is not State.COMPLETE:
+        return str(outcome.state)
+    return f"{metric} {show_score(metric, outcome.metrics[metric])}"

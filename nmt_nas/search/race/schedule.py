@@ -1,0 +1,82 @@
+"""How many children run in each round, and for how long. No clock has a say in it."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+
+from nmt_nas.errors import InputError
+from nmt_nas.search.config import SearchConfig
+from nmt_nas.search.plan import Plan
+
+# A strategy proposes while this many children for each worker are still unheard of.
+_LAG_A_WORKER = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    search: SearchConfig
+    children: int  # In the first round.
+    workers: int
+    baselines: int = 1
+    variants: int = 0  # Of the leader, which join the last round.
+
+    @property
+    def lag(self) -> int:
+        return _LAG_A_WORKER * self.workers
+
+    def entrants(self, round_index: int) -> int:
+        """Gives the children that run in a round, apart from variants."""
+        kept = math.ceil(self.children / self.search.race_ratio**round_index)
+        return min(self.children, max(kept, self.search.finalists))
+
+    def minutes(self, seconds_a_run: Sequence[float]) -> float:
+        """Predicts the whole race, from the time of one run in each round."""
+        search = self.search
+        runs = [self.entrants(index) + self.baselines for index in range(search.rounds)]
+        runs[-1] += self.variants
+        batches = list(zip(runs, seconds_a_run, strict=True))
+        batches.append((self.variants, seconds_a_run[0]))
+        finalists = min(search.finalists, self.children + self.variants) + self.baselines
+        batches.append((finalists * (search.finalist_seeds - 1), seconds_a_run[-1]))
+        return sum(math.ceil(count / self.workers) * seconds for count, seconds in batches) / 60
+
+    def smallest(self) -> Self:
+        """Gives that in which just the finalists reach the last round."""
+        search = self.search
+        children = math.floor(search.finalists * search.race_ratio ** (search.rounds - 1))
+        return dataclasses.replace(self, children=min(children, self.children))
+
+    def within(self, minutes: float, seconds_of: Callable[[float], float]) -> Self:
+        """Keeps as many of its children as there is time for. `seconds_of` takes a share."""
+        seconds_a_run = list(map(seconds_of, self.search.round_shares()))
+        if not all(seconds_a_run):
+            raise InputError(
+                "A race plans its time by a formula, so --max_minutes needs --train_minutes. "
+                "Or give --max_children in its place."
+            )
+        fitting = self.smallest()
+        if (needed := fitting.minutes(seconds_a_run)) > minutes:
+            raise InputError(
+                f"--max_minutes={minutes:g} is too short: the smallest such race takes "
+                f"{math.ceil(needed)} minutes here. Lower --train_minutes, or just train."
+            )
+        while fitting.children < self.children:
+            larger = dataclasses.replace(fitting, children=fitting.children + 1)
+            if larger.minutes(seconds_a_run) > minutes:
+                break
+            fitting = larger
+        return fitting
+
+
+def schedule_for(plan: Plan, workers: int) -> Schedule:
+    """Gives the largest that --max_children and --max_minutes allow."""
+    any_member = plan.space.sample(np.random.default_rng(0))
+    variants = len(plan.space.late_variants(any_member))
+    budget = plan.budget
+    largest = Schedule(plan.search, budget.max_children, workers, len(plan.baselines), variants)
+    if not budget.max_minutes:
+        return largest
+    return largest.within(budget.max_minutes, plan.task.worker_seconds)

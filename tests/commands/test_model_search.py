@@ -1,0 +1,221 @@
+"""--space=model and `auto`, with real models."""
+
+import csv
+import json
+import shlex
+
+import pytest
+
+from nmt_nas import api
+from nmt_nas.api import comparing, planning
+from nmt_nas.api.automatic import splitting
+from nmt_nas.api.planner import Planner
+from nmt_nas.api.suggestions import Suggestions
+from nmt_nas.limits import Limits
+from nmt_nas.search.standings import Standings
+from nmt_nas.search.store import Store
+from nmt_nas.translation.model_folder import ModelFolder
+from nmt_nas.translation.search_task import TranslationTask
+from tests.paths import CASES
+from tests.search.test_races import Landscape
+
+CORPUS = CASES / "corpus"
+FILES = ["--src=src", "--tgt=tgt", f"--train_prefix={CORPUS}/train"]
+
+
+@pytest.fixture(scope="module")
+def pieces(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pieces")
+    files = {"train_prefix": CORPUS / "train", "dev_size": 3, "test_size": 3}
+    api.prepare(data_dir=folder, src="src", tgt="tgt", subword_option="spm", vocab_size=60, **files)
+    return folder
+
+
+@pytest.fixture
+def made_up_scores(monkeypatch, in_process, known_speed):
+    task = Landscape()
+    monkeypatch.setattr(TranslationTask, "train", lambda _, job: task.train(job))
+    return task
+
+
+def planner_for(data_dir, **flags):
+    layers = api.NMT_NAS.read("search", {"preset": "stock", **flags}).layers
+    return planning.plan(api.NMT_NAS, layers, data_dir, for_search=True).planner
+
+
+def test_the_last_rounds_child_is_the_model_that_train_makes(
+    cli, pieces, tmp_path, in_process, known_speed, untraced
+):
+    study = tmp_path / "study"
+    small = [
+        "--encoder_layer=conv",
+        "--decoder_layer=cross",
+        "--tgt_max_len_infer=3",
+        "--src_max_len=4",
+    ]
+    race = ["--rounds=2", "--max_children=1", "--finalist_seeds=1", "--num_train_steps=3"]
+    space = ["--vary=vocab_scale=0.7", "--keep=dropout_scale,label_smoothing"]
+    places = [f"--data_dir={pieces}", f"--out_dir={study}"]
+    printed = cli("search", "--space=model", *small, *race, *space, *places)
+    assert cli("search", f"--out_dir={study}").out == printed.out
+    with Store(study) as store:
+        standings = Standings(store)
+        (child,) = standings.children
+        heat = store.records.heats(1)[child.run.id, child.run.seed]
+    assert [ranked[0].steps for ranked in standings.by_stage] == [1, 3]
+
+    model = tmp_path / "model"
+    train = ["train", f"--from_study={study}", f"--child={child.run.id}", f"--out_dir={model}"]
+    trained = json.loads(cli(*train).out)
+    expected = heat.scores["bits_per_character"]
+    assert trained["dev_bits_per_character"] == pytest.approx(expected, rel=1e-5)
+    assert trained["parameters"] == child.footprint.parameters
+
+    sizes = [len((folder / "vocab.tgt").read_text().splitlines()) for folder in (model, pieces)]
+    assert sizes[0] - 256 == pytest.approx(0.7 * (sizes[1] - 256), abs=3)
+    tokenizer = ModelFolder.open(model).tokenizer()
+    line = (CORPUS / "dev.src").read_text().splitlines()[0]
+    assert set(tokenizer.encode(line)) <= set((model / "vocab.src").read_text().splitlines())
+    assert tokenizer.decode(tokenizer.encode(line)) == line
+
+    rows = api.compare(study_dir=study, child=child.run.id, seeds=1)
+    assert [row.metric for row in rows[::2]] == ["sacrebleu", "bits_per_character"]
+    assert [row.architecture for row in rows[:2]] == ["stock", child.run.architecture]
+    assert "On 1 fresh seed of 3 steps" in cli("search", f"--out_dir={study}").err
+
+
+def test_children_have_equal_cost_and_a_short_round_scales_them_down(pieces, known_speed):
+    planner = planner_for(pieces, train_minutes=5)
+    seconds = []
+    steps = []
+    for candidate in ({"width_scale": 0.5}, {}, {"cross_program": "add,tanh"}):
+        settings = planner.settings_for(candidate)
+        steps.append(settings.training.num_train_steps)
+        estimate = planner.estimator.estimate(settings)
+        seconds.append(estimate.seconds(steps[-1], settings.training.steps_per_checkpoint))
+    assert steps == sorted(set(steps), reverse=True)
+    assert seconds == pytest.approx([300] * 3, rel=0.01)
+
+    short, full = (planner.settings_for({"width_scale": 1.5}, share) for share in (1 / 81, 1))
+    assert (short.model.num_units, full.model.num_units) == (96, 144)
+    assert short.training.learning_rate > full.training.learning_rate
+
+
+def test_stock_takes_the_largest_size_within_the_limits(cli, pieces, known_speed):
+    free = planner_for(pieces).footprint({})
+    for name, field in (("max_parameters", "parameters"), ("max_latency_ms", "latency_ms")):
+        most = getattr(free, field)
+        assert planner_for(pieces, **{name: most}).footprint({}) == free
+        limit = type(most)(0.99 * most)
+        assert getattr(planner_for(pieces, **{name: limit}).footprint({}), field) <= limit
+    describe = ["describe", f"--data_dir={pieces}", "--max_parameters=100"]
+    assert "no model within the limits" in cli(*describe, "--preset=stock", status=2).err
+    assert "needs --preset=stock" in cli(*describe, "--blocks=self/cross", status=2).err
+
+
+def test_a_race_repeats_from_its_report_and_keeps_what_the_user_fixed(
+    cli, pieces, tmp_path, made_up_scores, known_speed
+):
+    flags = ["--space=model", "--heads=2", "--vary=weight_decay=0:1", "--max_children=9"]
+    cli("search", *flags, "--train_minutes=2", f"--data_dir={pieces}", f"--out_dir={tmp_path}/a")
+    assert not any("heads" in job.candidate for job in made_up_scores.jobs)
+    repeat = shlex.split(Suggestions(api.NMT_NAS, tmp_path / "a").repeat())
+    cli(*repeat[1:], f"--out_dir={tmp_path}/b")
+    assert (tmp_path / "a/front.csv").read_text() == (tmp_path / "b/front.csv").read_text()
+
+    # On a slower machine, `compare` still trains the models of the race.
+    raced = planner_for(pieces, train_minutes=2, heads=2)
+    known_speed["speed"] = type(known_speed["speed"])(1e-9, 1e-9, 1e-5, 1e-3, 1)
+    given = api.NMT_NAS.read("compare", {}, study_dir=tmp_path / "a")
+    comparison, _ = comparing.plan(api.NMT_NAS, given)
+    winner = comparison.entrants[1].candidate
+    expected = raced.settings_for(winner)
+    assert comparison.task.settings_for(winner, expected.training.random_seed) == expected
+
+
+def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkeypatch, untraced):
+    def train(_, job):
+        return api.Outcome("complete", 1, 11, {"perplexity": 5 + job.candidate["dropout"]})
+
+    monkeypatch.setattr(TranslationTask, "train", train)
+    small = ["--num_units=4", "--num_train_steps=1", "--dropout=0", "--tgt_max_len_infer=2"]
+    space = ["--space=none", "--vary=dropout=0.1:0.4", "--strategy=tpe", "--max_children=3"]
+    printed = cli(
+        "search", *small, *space, f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}/s"
+    )
+    with (tmp_path / "s/results.csv").open() as file:
+        assert len(list(csv.DictReader(file))) == 4
+    assert "No child beat the baseline" in printed.err and "Keep the baseline." in printed.err
+    assert "with 20 models of 1 step" in printed.err and "  dropout=0." in printed.out
+
+    suggested = shlex.split(printed.err.splitlines()[-1])
+    cli(*suggested[1:], f"--out_dir={tmp_path}/baseline")
+    assert ModelFolder.open(tmp_path / "baseline").settings.model.dropout == 0
+    warned = cli("train", f"--from_study={tmp_path}/s", f"--out_dir={tmp_path}/loser")
+    assert "warning: No child beat the baseline" in warned.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--space=model", "--reward_metric=perplexity"], "does not compare across vocabularies"),
+        (["--space=model", "--max_minutes=1"], "the smallest such race takes"),
+        (["--space=model", "--keep=head"], "not a setting"),
+        (["--max_latency_ms=5"], "needs a block model"),
+        (["--vary=drop_out=0:0.3"], "Did you mean dropout?"),
+        (["--width_scale=2"], "Add --preset=stock"),
+        (["--rounds=2", "--max_minutes=5"], "needs --train_minutes"),
+    ],
+)
+def test_a_search_that_cannot_work_says_why(cli, pieces, tmp_path, known_speed, flags, message):
+    places = [f"--data_dir={pieces}", f"--out_dir={tmp_path}/study"]
+    assert message in cli("search", *flags, *places, status=2).err
+
+
+def test_auto_searches_only_with_the_time_that_training_cannot_use(pieces, known_speed):
+    short, middling, long = (splitting.split_time(pieces, Limits(), m) for m in (0.4, 3, 120))
+    assert not short.search_minutes and "more training pays" in short.reason
+    assert not middling.search_minutes and "smallest useful one needs" in middling.reason
+    assert long.search_minutes > 20 * long.train_minutes
+    assert sum(long[:3]) == pytest.approx(120, abs=0.01)
+
+
+@pytest.fixture
+def two_steps(monkeypatch, known_speed, untraced):
+    """Every model makes two steps, whatever its time would allow."""
+    monkeypatch.setattr(Planner, "_steps_within", lambda *_: 2)
+    monkeypatch.setattr(splitting, "_passes", lambda _, minutes: 100 * minutes)
+
+
+def test_auto_resumes_and_leaves_a_model_an_export_and_a_report(
+    cli, tmp_path, made_up_scores, two_steps, in_process, monkeypatch
+):
+    out = tmp_path / "out"
+    command = ["auto", *FILES, "--dev_size=2", "--max_minutes=9", f"--out_dir={out}"]
+    made_up_scores.gains = {}
+    in_process.results_left = 5
+    assert "To go on" in cli(*command, status=130).err
+    in_process.results_left = 1000
+    printed = cli("auto", f"--out_dir={out}")
+    assert "the search added nothing" in printed.out and "10 test sentences" in printed.out
+    assert (out / "export/1/saved_model.pb").exists()
+    page = (out / "report.html").read_text()
+    assert page.index("the search added nothing") < page.index("The race")
+    assert "&lt;b&gt;ein" in page
+
+    data = [f"--reference_file={out}/data/raw.test.tgt", f"--predictions_file={out}/test.tgt"]
+    scores = json.loads(cli("evaluate", *data).out)
+    monkeypatch.setattr(api.MODELS.__class__, "train", None)  # Nothing is trained again.
+    built = api.auto(out_dir=out)
+    assert (built.bleu, built.chrf) == (scores["bleu"], scores["chrf"])
+    assert cli(*command).out == printed.out == f"{built.text}\n"
+    assert "--max_minutes=8.0 (saved: 9.0)" in cli(*command, "--max_minutes=8", status=2).err
+
+
+def test_auto_recovers_from_bad_input_in_the_same_folder(cli, tmp_path, known_speed):
+    out = f"--out_dir={tmp_path}"
+    assert "Missing --src" in cli("auto", out, status=2).err
+    assert "nowhere.src" in cli("auto", *FILES, "--train_prefix=nowhere", out, status=2).err
+    for minutes in (0.01, 0.02):
+        printed = cli("auto", *FILES, f"--max_minutes={minutes}", out, status=2)
+        assert "leaves no time to train" in printed.err
