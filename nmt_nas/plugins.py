@@ -39,9 +39,12 @@ _NAMING_SETTINGS = (
     "start_from",
     "warm_start_from",
     "space",
+    "vary",
     "strategy",
     "task",
 )
+# Built-in names that are younger than plugins. One that has such a name must go on working.
+YIELD_TO_PLUGINS = {"model", "tpe"}
 
 
 def load(path: Path) -> None:
@@ -73,7 +76,7 @@ def forget_all() -> None:
 
 def beside(built_in: Mapping[str, Any], added: Mapping[str, Any]) -> dict[str, Any]:
     """Joins a binary's own spaces, strategies or tasks with one of the registries above."""
-    if taken := built_in.keys() & added.keys():
+    if taken := (built_in.keys() & added.keys()) - YIELD_TO_PLUGINS:
         raise InputError(f"A plugin registers {min(taken)!r}, which is built in. Rename it.")
     return {**built_in, **added}
 

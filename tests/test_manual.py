@@ -20,6 +20,7 @@ QUICKER = {
     "search": [*SHRUNK, "--max_children=1", "--baselines=", "--strategy=random"],
     "compare": [*SHRUNK, "--seeds=1"],
     "train": SHRUNK,
+    "evaluate": ["--tgt_max_len_infer=2"],
 }
 
 
@@ -63,6 +64,9 @@ def test_the_readmes_commands_on_a_tiny_corpus(cli, tiny_data, tmp_path, in_proc
             )
     printed = {}
     for binary, (name, *flags) in commands(ROOT / "README.md"):
+        if name == "auto":  # `test_model_search.py` runs it. Here, its model is what comes next.
+            shutil.copytree(ROOT / "tests/stored/block_model", tmp_path / "runs/mine/model")
+            continue
         printed[name] = cli(name, *flags, *QUICKER.get(name, []), main=binary.main)
     assert '"bleu"' in printed["evaluate"].out
     assert list((tmp_path / "runs/winner").glob("translate.ckpt-1.*"))

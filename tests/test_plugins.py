@@ -164,3 +164,22 @@ def test_a_model_names_the_op_that_it_needs(cli, tiny_data, tmp_path, untraced):
 def test_a_broken_plugin_gets_one_message(cli, tmp_path, code, message):
     (tmp_path / "bad.py").write_text(code)
     assert message in cli("describe", f"--plugin={tmp_path}/bad.py", status=2).err
+
+
+@pytest.mark.parametrize("space", ["model", "none"])
+def test_a_plugin_keeps_a_name_that_was_built_in_later(space, tmp_path, in_process):
+    @api.register_strategy("tpe")
+    class Own(api.Strategy):
+        def ask(self, proposal_id):
+            return api.Proposal(proposal_id, "2")
+
+    @api.register_task("flat")
+    class Flat(api.Task):
+        metrics = ("perplexity",)
+
+        def train(self, job):
+            return api.Outcome("complete", metrics={"perplexity": 5.0})
+
+    api.register_space(space)(lambda _: api.Choice("size", range(100)))
+    (run,) = api.search(task="flat", space=space, strategy="tpe", max_children=1, out_dir=tmp_path)
+    assert run.candidate == {"size": 2}

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from nmt_nas import api
+from nmt_nas.search.results import ranked_table
+from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
 from squad.__main__ import main as squad
 from tests.paths import ROOT
@@ -55,3 +57,12 @@ def test_a_study_goes_on_and_its_comparison_needs_no_training(expected, in_proce
     assert set(before) < {(run.architecture, run.score) for run in after}
     with Store(Path("study")) as store:
         assert store.proposals()[-1][0].architecture == expected["next_proposal"]
+
+
+def test_a_race_opens_with_its_ranking_and_its_front(cli, tmp_path):
+    study = shutil.copytree(ROOT / "tests" / "stored" / "race", tmp_path / "race")
+    with Store(study) as store:
+        standings = Standings(store)
+    assert ranked_table(standings).splitlines() == (study / "expected.txt").read_text().splitlines()
+    cli("report", f"--study_dir={study}")
+    assert "No child beat the baseline" in (study / "report.html").read_text()

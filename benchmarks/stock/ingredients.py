@@ -10,9 +10,8 @@ _BUDGET = "T/3"
 
 
 def _changes(blocks: str) -> dict[str, Values]:
-    """Gives the flags that take each ingredient away. The first row and the last keep them all."""
+    """Gives the flags that take each ingredient away. The experiment `short` keeps them all."""
     return {
-        "nothing": {},
         "Muon": {"optimizer": "adam"},
         "the shortlist": {"num_sampled_softmax": 0},
         "convolutions": {"blocks": blocks.replace("conv+", "")},
@@ -28,7 +27,6 @@ def _changes(blocks: str) -> dict[str, Values]:
         "RMS norm and no biases": {"norm": "layer", "biases": True},
         "the squared ReLU": {"blocks": blocks.replace("ffn", "ffn:relu")},
         "one embedding": {"share_vocab": False},
-        "nothing, on another seed": {"random_seed": 2},
     }
 
 

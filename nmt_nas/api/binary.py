@@ -106,7 +106,7 @@ class Binary:
     def implied_by_space(self, values: Values) -> dict[str, Any]:
         """Gives the defaults of a search that has these settings: --space=model has a preset's."""
         is_of_models = str(values.get("space", "")).strip().lower() == MODEL_SPACE
-        if not is_of_models or not self.stock_groups:
+        if not is_of_models or not self.stock_groups or MODEL_SPACE in plugins.SPACES:
             return {}
         return merge(self.preset_layers(MODEL_SEARCH_PRESET))
 

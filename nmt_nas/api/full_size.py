@@ -116,7 +116,8 @@ def _final_model(binary: Binary, study: Values) -> Values:
 def plugins_of_winner(study: Values, winner: Run) -> dict[str, str]:
     """Gives the added ops and sublayers, and their files, that the winner's model is built from."""
     model = {**study, **winner.candidate}
-    words = re.findall(r"\w+", f"{model.get('attention_program', '')} {model.get('blocks', '')}")
+    strings = [model.get("attention_program"), model.get("blocks"), *winner.candidate.values()]
+    words = re.findall(r"\w+", " ".join(map(str, strings)))
     return {name: file for name, file in study.get("plugins", {}).items() if name in words}
 
 

@@ -72,7 +72,7 @@ def plan(
     limits = Limits.from_values(values)
     # With a stand-in for what is still to be chosen, a mistake shows before any slow work.
     settings = binary.settings_from(stock.STAND_IN if is_sized else {}, *layers)
-    if not is_sized and StockChanges.from_values(values) != StockChanges():
+    if binary.stock_groups and not is_sized and StockChanges.from_values(values) != StockChanges():
         raise InputError(f"--{min(StockChanges.pick(values))} changes stock. Add --preset=stock.")
     has_formula = isinstance(settings, TranslationSettings)
     if not (minutes or is_sized or (for_search and limits.max_latency_ms and has_formula)):

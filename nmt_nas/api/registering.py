@@ -39,13 +39,18 @@ def register_sublayer(name: str) -> Callable[[_Added], _Added]:
 
 def register_space(name: str) -> Callable[[_Added], _Added]:
     """Adds a function that makes a `Space` from the search's settings, for --space."""
-    _check_name(name, lambda name: name in NMT_NAS.space_settings.BUILT_IN)
+    _check_name(
+        name, lambda name: name in NMT_NAS.space_settings.BUILT_IN.keys() - plugins.YIELD_TO_PLUGINS
+    )
     return _adding_to(plugins.SPACES, name)
 
 
 def register_strategy(name: str) -> Callable[[_Added], _Added]:
     """Adds a subclass of `Strategy`, for --strategy."""
-    _check_name(name, lambda name: name in NMT_NAS.search_settings.STRATEGIES)
+    _check_name(
+        name,
+        lambda name: name in NMT_NAS.search_settings.STRATEGIES.keys() - plugins.YIELD_TO_PLUGINS,
+    )
     return _adding_to(plugins.STRATEGIES, name)
 
 

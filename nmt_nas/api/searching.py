@@ -17,7 +17,7 @@ from nmt_nas.search.store import Store
 from nmt_nas.search.study_format import STUDY_FILE
 from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import Values, merge
-from nmt_nas.spaces.catalog import MODEL_SPACE, SpaceConfig
+from nmt_nas.spaces.catalog import SpaceConfig
 from nmt_nas.spaces.varying import respelt
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.rescaling import can_rescale
@@ -64,8 +64,8 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     completed: dict[str, object] = {
         "vary": [respelt(one, task.parse_setting) for one in space.vary]
     }
-    if space.space == MODEL_SPACE and not saved:
-        completed["keep"] = ",".join(_kept_settings(binary, given, flags.data_dir))
+    if binary.implied_by_space(values) and not saved:
+        completed["keep_fixed"] = ",".join(_kept_settings(binary, given, flags.data_dir))
     space = binary.space_settings.from_values(values | completed)
 
     from nmt_nas.search.study import Study  # Dask is slow to import.
@@ -77,7 +77,9 @@ def _kept_settings(binary: Binary, given: Given, data_dir: str) -> list[str]:
     """Lists what --space=model leaves alone: what the user has fixed, or the data forbids."""
     kept = set(SpaceConfig.from_values(given.values).kept_names())
     if unknown := kept - binary.setting_names:
-        raise InputError(f"--keep names {min(unknown)!r}, which is not a setting of the model.")
+        raise InputError(
+            f"--keep_fixed names {min(unknown)!r}, which is not a setting of the model."
+        )
     kept |= (given.own_names & binary.setting_names) - set(Limits.names())
     if not can_rescale(DataFolder.open(Path(data_dir).expanduser())):
         _log.info("The vocabulary's size is not searched: that needs --subword_option=spm.")

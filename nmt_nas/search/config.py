@@ -21,15 +21,15 @@ class SearchConfig(Config):
         "", "Architectures to train beside the stock model, separated by semicolons."
     )
     start_from: str = setting("", "Known architectures to propose first, separated likewise.")
-    rounds: int = setting(
+    race_rounds: int = setting(
         1, "More make a race: the last has the whole budget.", at_least=1, at_most=10
     )
     race_ratio: float = setting(
         3.0, "Each round keeps one in so many, for so much longer.", above=1, at_most=100
     )
     final_metric: str = setting("", "The dev score of the last round. Default: the reward's.")
-    finalists: int = setting(3, "The last round's best children get more seeds.", at_least=1)
-    finalist_seeds: int = setting(3, "So many in all.", at_least=1, at_most=100)
+    race_finalists: int = setting(3, "The last round's best children get more seeds.", at_least=1)
+    race_seeds: int = setting(3, "So many in all.", at_least=1, at_most=100)
     hurdles: str = setting(
         "", "Shares of a child's steps, such as 0.25,0.5, at which the weak ones stop."
     )
@@ -55,15 +55,17 @@ class SearchConfig(Config):
             raise InputError("--warm_start_from needs --warm_start_steps.")
         for name in ("hurdles", "warm_start_steps"):
             if self.is_race and getattr(self, name):
-                raise InputError(f"A race takes no --{name}. Leave it out, or give --rounds=1.")
+                raise InputError(
+                    f"A race takes no --{name}. Leave it out, or give --race_rounds=1."
+                )
 
     @property
     def is_race(self) -> bool:
-        return self.rounds > 1
+        return self.race_rounds > 1
 
     def round_shares(self) -> list[float]:
         """Gives each round's share of the final budget."""
-        return [self.race_ratio**-later for later in reversed(range(self.rounds))]
+        return [self.race_ratio**-later for later in reversed(range(self.race_rounds))]
 
     def hurdle_shares(self) -> list[float]:
         try:

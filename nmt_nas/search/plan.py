@@ -51,7 +51,7 @@ class Plan:
         if "vocab_scale" in space.flags and PERPLEXITY in (metric, final_metric):
             raise InputError(
                 "Perplexity does not compare across vocabularies. Give "
-                "--reward_metric=bits_per_character, or --keep=vocab_scale."
+                "--reward_metric=bits_per_character, or --keep_fixed=vocab_scale."
             )
         limits = Limits.from_values(spaces.values())
         if limits.max_latency_ms and not task.footprint(Candidate()):
@@ -77,9 +77,11 @@ def _check_search(task: Task, space: Space, search: SearchSettings) -> None:
         if getattr(search, name) and not task.steps:
             raise InputError(f"--{name} needs a task that trains in steps, and not {task.name}.")
     if search.is_race and not task.steps:
-        raise InputError(f"--rounds needs a task that trains in steps, and not {task.name}.")
+        raise InputError(f"--race_rounds needs a task that trains in steps, and not {task.name}.")
     if search.hurdles and task.settings().get("train_minutes"):
-        raise InputError("--hurdles need equal steps. With --train_minutes, race with --rounds.")
+        raise InputError(
+            "--hurdles need equal steps. With --train_minutes, race with --race_rounds."
+        )
     for architecture in listed(search.start_from):
         try:
             is_in_space = space.contains(architecture)

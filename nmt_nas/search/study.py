@@ -88,7 +88,9 @@ class Study:
         schedule = schedule_for(plan, workers)
         with store.transaction():
             store.save_settings({"planned_workers": workers})
-        entrants = ", ".join(str(schedule.entrants(index)) for index in range(self.search.rounds))
+        entrants = ", ".join(
+            str(schedule.entrants(index)) for index in range(self.search.race_rounds)
+        )
         minutes = schedule.minutes(self._seconds_a_run())
         cost = f", in about {math.ceil(minutes)} minutes" if minutes else ""
         _log.info("The race's rounds have %s children%s.", entrants, cost)

@@ -86,7 +86,7 @@ def _score(standing: Standing) -> str:
 def _budget(standing: Standing, standings: Standings) -> str:
     settings = standings.settings
     seeds = "one seed" if len(standing.scores) == 1 else f"the mean of {len(standing.scores)} seeds"
-    rounds = settings.get("rounds", 1)
+    rounds = settings.get("race_rounds", 1)
     if standing.round_index < rounds - 1:
         return f"on {seeds} in round {standing.round_index + 1} of {rounds}"
     if minutes := settings.get("train_minutes"):

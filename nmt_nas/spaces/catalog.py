@@ -40,7 +40,7 @@ class SpaceSettings(Config):
         super().__post_init__()
         self.normalize("space", self.space.strip().lower())
         read_varied(self.vary)
-        if self.space != _NO_SPACE:
+        if not self._only_varies:
             self._builder(self.space)
         elif not self.vary:
             raise InputError("--space=none leaves nothing to search. Add --vary.")
@@ -50,13 +50,17 @@ class SpaceSettings(Config):
         if name:
             return self._named(name)
         varied = read_varied(self.vary)
-        if self.space == _NO_SPACE:
+        if self._only_varies:
             return DecisionProduct(varied)  # Even of one, so that a child goes by name=value.
         space = self._named(self.space)
         flags = {one.flag for one in varied}
         if not flags or isinstance(space, ModelSpace):  # That one has taken them in.
             return space
         return product(*(part for part in space.parts if part.flag not in flags), *varied)
+
+    @property
+    def _only_varies(self) -> bool:
+        return self.space == _NO_SPACE and _NO_SPACE not in plugins.SPACES
 
     def _named(self, name: str) -> Space:
         space = self._builder(name)(self)
@@ -134,7 +138,7 @@ class SpaceConfig(ProgramSettings):
     screen_cells: bool = setting(
         False, "Do not train a cell whose state or gradient explodes or dies with random weights."
     )
-    keep: str = setting(
+    keep_fixed: str = setting(
         "", "Settings that --space=model leaves alone, besides those that you give as flags."
     )
 
@@ -145,4 +149,4 @@ class SpaceConfig(ProgramSettings):
     }
 
     def kept_names(self) -> list[str]:
-        return self.keep.lower().replace(",", " ").split()
+        return self.keep_fixed.lower().replace(",", " ").split()

@@ -53,8 +53,8 @@ def test_the_last_rounds_child_is_the_model_that_train_makes(
         "--tgt_max_len_infer=3",
         "--src_max_len=4",
     ]
-    race = ["--rounds=2", "--max_children=1", "--finalist_seeds=1", "--num_train_steps=3"]
-    space = ["--vary=vocab_scale=0.7", "--keep=dropout_scale,label_smoothing"]
+    race = ["--race_rounds=2", "--max_children=1", "--race_seeds=1", "--num_train_steps=3"]
+    space = ["--vary=vocab_scale=0.7", "--keep_fixed=dropout_scale,label_smoothing"]
     places = [f"--data_dir={pieces}", f"--out_dir={study}"]
     printed = cli("search", "--space=model", *small, *race, *space, *places)
     assert cli("search", f"--out_dir={study}").out == printed.out
@@ -160,11 +160,11 @@ def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkey
     [
         (["--space=model", "--reward_metric=perplexity"], "does not compare across vocabularies"),
         (["--space=model", "--max_minutes=1"], "the smallest such race takes"),
-        (["--space=model", "--keep=head"], "not a setting"),
+        (["--space=model", "--keep_fixed=head"], "not a setting"),
         (["--max_latency_ms=5"], "needs a block model"),
         (["--vary=drop_out=0:0.3"], "Did you mean dropout?"),
         (["--width_scale=2"], "Add --preset=stock"),
-        (["--rounds=2", "--max_minutes=5"], "needs --train_minutes"),
+        (["--race_rounds=2", "--max_minutes=5"], "needs --train_minutes"),
     ],
 )
 def test_a_search_that_cannot_work_says_why(cli, pieces, tmp_path, known_speed, flags, message):

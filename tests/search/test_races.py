@@ -66,7 +66,7 @@ def race(folder, task=None, strategy="evolution", space=None, **budget):
         strategy,
         "bits_per_character",
         reward_scale=1.0,
-        rounds=3,
+        race_rounds=3,
         final_metric="sacrebleu",
         population_size=8,
         tournament_size=8,
@@ -194,11 +194,11 @@ def test_a_race_fills_its_minutes_by_the_formula(tmp_path, in_process):
 
 @given(st.integers(1, 300), st.integers(1, 9), st.integers(2, 5), st.floats(1.5, 5))
 def test_rounds_never_grow_and_more_children_never_take_less(children, workers, rounds, ratio):
-    search = Search(rounds=rounds, race_ratio=ratio)
+    search = Search(race_rounds=rounds, race_ratio=ratio)
     schedule = Schedule(search, children, workers)
     entrants = list(map(schedule.entrants, range(rounds)))
     assert entrants == sorted(entrants, reverse=True)
-    assert entrants[0] == children and entrants[-1] >= min(children, search.finalists)
+    assert entrants[0] == children and entrants[-1] >= min(children, search.race_finalists)
     shares = search.round_shares()
     assert shares[-1] == 1 and math.isclose(shares[1] / shares[0], ratio)
     assert Schedule(search, children + 1, workers).minutes(shares) >= schedule.minutes(shares)

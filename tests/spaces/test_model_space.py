@@ -62,7 +62,7 @@ def test_changes_apply_to_the_size_that_the_rule_chose():
 
 def test_vary_narrows_and_adds_and_a_given_size_replaces_its_scale():
     vary = ("heads=1,2", "num_units=96,128", "adam_beta2=0.9:0.99")
-    space = SpaceConfig(space="model", vary=vary, keep="qk_norm").build()
+    space = SpaceConfig(space="model", vary=vary, keep_fixed="qk_norm").build()
     assert not {"width_scale", "qk_norm"} & set(space.flags)
     random = np.random.default_rng(0)
     candidates = [space.candidate(space.sample(random)) for _ in range(60)]

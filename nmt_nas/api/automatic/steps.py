@@ -18,7 +18,7 @@ from nmt_nas.console import counted
 from nmt_nas.errors import InputError
 from nmt_nas.folders import claim_folder
 from nmt_nas.limits import Limits
-from nmt_nas.settings import Values
+from nmt_nas.settings import Values, fields_of
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.sources import training_source
 from nmt_nas.training.config import DeviceConfig
@@ -66,11 +66,13 @@ def auto(
             settings |= group.from_values(values).values()
         del settings["out_dir"]
         folder.check_same(settings)
-        folder.save(settings=settings)
+        is_finished = "finished" in folder.record
+        if not is_finished:
+            folder.save(settings=settings)
         # It checks that the files have not changed, too, unless only --out_dir is given.
         if given or not folder.has_data:
             _prepare(folder, settings)
-        if "finished" not in folder.record:
+        if not is_finished:
             try:
                 _build(folder, settings)
             finally:
@@ -83,8 +85,8 @@ def _prepare(folder: AutoFolder, settings: Values) -> None:
     text = AutoText.from_values(settings)
     corpus = AutoCorpus.from_values(settings)
     # Only what is set, since a public corpus brings settings of its own.
-    keywords = {name: value for name, value in settings.items() if value and name != "max_minutes"}
-    keywords = {name: value for name, value in keywords.items() if name not in Limits.names()}
+    of_prepare = fields_of(NMT_NAS.flags()["prepare"].all)
+    keywords = {name: value for name, value in settings.items() if value and name in of_prepare}
     lacks_dev = not (corpus.dev_prefix or corpus.dev_size or corpus.dev_every)
     lacks_test = "test" not in corpus.splits
     if not settings["dataset"] and (lacks_dev or lacks_test):

@@ -44,9 +44,9 @@ class Race:
 
     def run(self) -> None:
         search = self.plan.search
-        last_round = search.rounds - 1
+        last_round = search.race_rounds - 1
         stages: list[Stage] = []
-        for index in range(1, search.rounds):
+        for index in range(1, search.race_rounds):
             ranked = Standings(self.store, stages).leaders
             if index == 1:  # A variant from before a resume was not there when that round ended.
                 proposed = self.store.proposed_ids()
@@ -55,10 +55,12 @@ class Race:
             if index == last_round:
                 children += self._variants_of(ranked[0].run, children)
             stages.append(self._run_stage(stages, index, children, num_seeds=1))
-        if search.finalist_seeds > 1:
+        if search.race_seeds > 1:
             ranked = Standings(self.store, stages).leaders
-            finalists = [one.run for one in ranked if not one.run.is_baseline][: search.finalists]
-            self._run_stage(stages, last_round, finalists, search.finalist_seeds)
+            finalists = [one.run for one in ranked if not one.run.is_baseline][
+                : search.race_finalists
+            ]
+            self._run_stage(stages, last_round, finalists, search.race_seeds)
 
     def _variants_of(self, leader: Run, entered: Sequence[Run]) -> list[Run]:
         space = self.plan.space
@@ -71,7 +73,7 @@ class Race:
         self, earlier: Sequence[Stage], round_index: int, children: Sequence[Run], num_seeds: int
     ) -> Stage:
         search = self.plan.search
-        is_last = round_index == search.rounds - 1
+        is_last = round_index == search.race_rounds - 1
         metric = self.plan.final_metric if is_last else self.plan.rewards.metric
         seed = self.plan.job.seed
         extra_seeds = [(seed + _FIRST_EXTRA_SEED + n) % 2**31 for n in range(num_seeds - 1)]
@@ -94,7 +96,7 @@ class Race:
 
     def _run_heats(self, stage: Stage, heats: Sequence[_Heat]) -> None:
         search = self.plan.search
-        title = f"Round {stage.round_index + 1} of {search.rounds}"
+        title = f"Round {stage.round_index + 1} of {search.race_rounds}"
         if len(stage.seeds) > 1:
             title = f"Finalists on {len(stage.seeds)} seeds"
         share = search.round_shares()[stage.round_index]

@@ -30,23 +30,23 @@ class Schedule:
     def entrants(self, round_index: int) -> int:
         """Gives the children that run in a round, apart from variants."""
         kept = math.ceil(self.children / self.search.race_ratio**round_index)
-        return min(self.children, max(kept, self.search.finalists))
+        return min(self.children, max(kept, self.search.race_finalists))
 
     def minutes(self, seconds_a_run: Sequence[float]) -> float:
         """Predicts the whole race, from the time of one run in each round."""
         search = self.search
-        runs = [self.entrants(index) + self.baselines for index in range(search.rounds)]
+        runs = [self.entrants(index) + self.baselines for index in range(search.race_rounds)]
         runs[-1] += self.variants
         batches = list(zip(runs, seconds_a_run, strict=True))
         batches.append((self.variants, seconds_a_run[0]))
-        finalists = min(search.finalists, self.children + self.variants) + self.baselines
-        batches.append((finalists * (search.finalist_seeds - 1), seconds_a_run[-1]))
+        finalists = min(search.race_finalists, self.children + self.variants) + self.baselines
+        batches.append((finalists * (search.race_seeds - 1), seconds_a_run[-1]))
         return sum(math.ceil(count / self.workers) * seconds for count, seconds in batches) / 60
 
     def smallest(self) -> Self:
         """Gives that in which just the finalists reach the last round."""
         search = self.search
-        children = math.floor(search.finalists * search.race_ratio ** (search.rounds - 1))
+        children = math.floor(search.race_finalists * search.race_ratio ** (search.race_rounds - 1))
         return dataclasses.replace(self, children=min(children, self.children))
 
     def within(self, minutes: float, seconds_of: Callable[[float], float]) -> Self:

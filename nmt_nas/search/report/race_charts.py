@@ -34,10 +34,11 @@ def effects(found: Sequence[Effect], metric: Metric) -> Figure:
 def race(standings: Standings) -> Figure:
     """Rounds differ in length and in metric, so it follows each run's rank and not its score."""
     figure, axes = new_axes("", "rank")
-    ranks: dict[int, list[int]] = {}
-    for ranked in standings.by_stage:
+    stages = [ranked for ranked in standings.by_stage if ranked]
+    ranks: dict[int, dict[int, int]] = {}  # By run, then by stage. A late variant skips some.
+    for stage, ranked in enumerate(stages):
         for rank, one in enumerate(ranked, start=1):
-            ranks.setdefault(one.run.id, []).append(rank)
+            ranks.setdefault(one.run.id, {})[stage] = rank
     best_child = standings.children[:1]
     for one in reversed(standings.ranking):
         style = {"color": _GREY, "linewidth": 0.8, "markersize": 2}
@@ -45,9 +46,9 @@ def race(standings: Standings) -> Figure:
             style = {"color": "#222", "linestyle": "--", "label": shortened(one.run.architecture)}
         elif one in best_child:
             style = {"color": "C0", "label": f"child {one.run.id}", "zorder": 3}
-        axes.plot(ranks[one.run.id], marker="o", **style)
-    names = [_stage_name(ranked) for ranked in standings.by_stage if ranked]
-    axes.set_xticks(range(len(names)), names)
+        own = ranks[one.run.id]
+        axes.plot(list(own), list(own.values()), marker="o", **style)
+    axes.set_xticks(range(len(stages)), map(_stage_name, stages))
     axes.set_yscale("log")
     ticks = [tick for tick in (1, 2, 5, 10, 20, 50, 100, 200, 500) if tick <= len(ranks)]
     axes.set_yticks(ticks, map(str, ticks))
