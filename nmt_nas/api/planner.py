@@ -31,7 +31,7 @@ class Planner:
 
     def settings_for(self, candidate: Values, share: float = 1.0) -> TranslationSettings:
         """With a `share` below 1, it has that part of the steps, and what the rule gives those."""
-        minutes = 0.0 if "num_train_steps" in candidate else self.minutes
+        minutes = self._minutes_for(candidate)
         settings = self.sized(candidate, share)
         steps = self._steps_within(settings) if minutes else settings.training.num_train_steps
         return settings.with_steps(share * steps)
@@ -56,8 +56,9 @@ class Planner:
         return self.estimator.worker_seconds(self.settings_for({}, share), decodes=share == 1)
 
     def chosen_flags(self, candidate: Values) -> list[str]:
-        values = self.settings_for(candidate).values()
-        return [as_flag(name, values[name]) for name in self._chosen(candidate, 1.0)]
+        chosen = self._chosen(candidate, 1.0)
+        values = self.family.from_values(chosen, self.given, candidate).values()
+        return [as_flag(name, values[name]) for name in chosen]
 
     def describe_steps(self) -> str:
         settings = self.settings_for({})
@@ -80,10 +81,14 @@ class Planner:
             values |= Limits.from_values(self.given).values()
         return values
 
+    def _minutes_for(self, candidate: Values) -> float:
+        """A candidate that names its steps has no time to fill."""
+        return 0.0 if "num_train_steps" in candidate else self.minutes
+
     def _chosen(self, candidate: Values, share: float) -> Values:
         if not self.is_sized:
             return {}
-        budget = stock.Budget(0.0 if "num_train_steps" in candidate else self.minutes, share)
+        budget = stock.Budget(self._minutes_for(candidate), share)
         return stock.choose({**self.given, **candidate}, self.estimator, budget, self._is_allowed)
 
     def _is_allowed(self, settings: BlockFamily) -> bool:
