@@ -7,6 +7,13 @@ from nmt_nas.api import NMT_NAS, planning
 from nmt_nas.settings import Values
 
 _BUDGET = "T/3"
+# Left out alone, each of these moves the scores by no more than a seed does.
+_DOUBTFUL = (
+    "normalised queries and keys",
+    "small embeddings",
+    "label smoothing",
+    "one embedding",
+)
 
 
 def _changes(blocks: str) -> dict[str, Values]:
@@ -32,9 +39,24 @@ def _changes(blocks: str) -> dict[str, Values]:
 
 def leave_each_out(lab: Lab) -> None:
     """Every row has `stock`'s size and the same time, so a dearer model gets fewer steps."""
-    given = NMT_NAS.read("train", {"preset": "stock", "train_minutes": lab.minutes(_BUDGET)})
-    model = planning.plan(NMT_NAS, given.layers, lab.multi30k_dir).settings.model
-    size = {"blocks": model.blocks, "num_units": model.num_units}
-    for name, change in _changes(model.blocks).items():
+    size = _size(lab, _BUDGET)
+    for name, change in _changes(size["blocks"]).items():
         work = functools.partial(lab.train_stock, lab.multi30k_dir, _BUDGET, {**size, **change})
         lab.table("ingredients").row({"left_out": name}, work)
+
+
+def leave_doubtful_out(lab: Lab) -> None:
+    """Gains that are too small to see one by one may add up, or come in a longer run."""
+    flags = dict(_size(lab, "T"))
+    changes = _changes(flags["blocks"])
+    for name in _DOUBTFUL:
+        flags |= changes[name]
+    flags["blocks"] = flags["blocks"].replace("conv+", "").replace("ffn", "ffn:relu")
+    work = functools.partial(lab.train_stock, lab.multi30k_dir, "T", flags)
+    lab.table("ingredients").row({"left_out": "the six doubtful ones, at T"}, work)
+
+
+def _size(lab: Lab, budget: str) -> Values:
+    given = NMT_NAS.read("train", {"preset": "stock", "train_minutes": lab.minutes(budget)})
+    model = planning.plan(NMT_NAS, given.layers, lab.multi30k_dir).settings.model
+    return {"blocks": model.blocks, "num_units": model.num_units}
