@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import hashlib
 import json
+import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping
@@ -19,7 +20,7 @@ from nmt_nas.text.data_folder import DataFolder
 
 NMT_NAS = [sys.executable, "-m", "nmt_nas"]
 Row = dict[str, Any]
-SHARES_OF_T = {"T/6": 1 / 6, "T/3": 1 / 3, "T": 1.0, "8T": 8.0}
+SHARES_OF_T = {"T/6": 1 / 6, "T/3": 1 / 3, "T/2": 1 / 2, "T": 1.0, "8T": 8.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Lab(Config):
     words_dir: str = setting("", "Multi30k's tokenised files, with --min_count=5. It gives T.")
     multi30k_dir: str = setting("", "The same, with --subword_option=spm --vocab_size=auto.")
     tatoeba_dir: str = setting("", "Tatoeba's raw text, prepared in the same way.")
+    raw_multi30k_dir: str = setting("", "Multi30k's raw text, likewise.")
     peers: str = setting("", "name=command;... for OpenNMT-tf and JoeyNMT.")
     work_dir: str = setting("runs/stock", "Keeps the models.")
     results_dir: str = setting("benchmarks/results/stock", "Gets one table for each experiment.")
@@ -106,9 +108,9 @@ class Table:
         measured = {name: _rounded(value) for name, value in measure().items()}
         self.rows.append({**spelt, **measured, "machine": describe_machine()})
         columns = list(dict.fromkeys(name for row in self.rows for name in row))
-        cells = [[row.get(name, "") for name in columns] for row in self.rows]
+        cells = [[_cell(row.get(name, "")) for name in columns] for row in self.rows]
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        write_lines(self._path, map(csv_line, [columns, *cells]))
+        write_lines(self._path, [csv_line(columns), *map(csv_line, cells)])
         return self.rows[-1]
 
 
@@ -129,3 +131,8 @@ def _printed_json(output: str) -> Row:
 
 def _rounded(value: object) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def _cell(text: str) -> str | float:
+    """As text, a negative number would be quoted, like a spreadsheet's formula."""
+    return float(text) if re.fullmatch(r"-[\d.]+(e[-+]\d+)?", text) else text

@@ -15,6 +15,7 @@ from nmt_nas.api.flags import CompareFlags
 from nmt_nas.api.full_size import finding_of
 from nmt_nas.console import counted
 from nmt_nas.errors import InputError
+from nmt_nas.search.budgets import describe_budget
 from nmt_nas.search.results import Step
 from nmt_nas.search.standings import Standing, Standings
 from nmt_nas.search.store import Store
@@ -99,9 +100,7 @@ class Suggestions:
         if not self.study["full_preset"]:
             shares = self._binary.search_group().from_values(self.study).round_shares()
             share = shares[standing.round_index]
-            budget = counted(round(standing.steps / share), "step")
-            if minutes := self.study.get("train_minutes"):
-                budget = f"{minutes:g} minutes"
+            budget = describe_budget(self.study, round(standing.steps / share))
             return budget, standing.seconds / share
         layers = self._binary.preset_layers(self.study["full_preset"])
         if minutes := planning.budget_minutes(layers):

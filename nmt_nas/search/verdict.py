@@ -7,6 +7,7 @@ import numpy as np
 
 from nmt_nas.console import counted
 from nmt_nas.scores import show_score
+from nmt_nas.search.budgets import describe_budget
 from nmt_nas.search.compare.rows import Row
 from nmt_nas.search.compare.significance import Difference, Verdict
 from nmt_nas.search.standings import Standing, Standings
@@ -89,6 +90,6 @@ def _budget(standing: Standing, standings: Standings) -> str:
     rounds = settings.get("race_rounds", 1)
     if standing.round_index < rounds - 1:
         return f"on {seeds} in round {standing.round_index + 1} of {rounds}"
-    if minutes := settings.get("train_minutes"):
-        return f"on {seeds} of {minutes:g} minutes"
-    return f"on {seeds} of {counted(standing.steps, 'step')}" if standing.steps else f"on {seeds}"
+    if not standing.steps:  # A plugin's task may have none.
+        return f"on {seeds}"
+    return f"on {seeds} of {describe_budget(settings, standing.steps)}"

@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nmt_nas.console import counted, progress_bar
+from nmt_nas.console import progress_bar
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.folders import claim_folder
 from nmt_nas.formats import Format
 from nmt_nas.scores import Metric
 from nmt_nas.search import workers as work_queue
+from nmt_nas.search.budgets import describe_budget
 from nmt_nas.search.compare.rows import Entrant, Row, make_rows
 from nmt_nas.search.compare.table import write_tables
 from nmt_nas.search.compare.trials import Trial, run_trial
 from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.task import Outcome
 from nmt_nas.search.training_task import TrainingTask
-from nmt_nas.settings import Values, describe_changes
+from nmt_nas.settings import describe_changes
 
 _log = logging.getLogger(__name__)
 SETTINGS_FILE = "compare.json"
@@ -133,12 +134,6 @@ def saved_settings(folder: Path) -> dict[str, Any]:
     """Gives those of the comparison there, if any."""
     path = folder / SETTINGS_FILE
     return dict(FORMAT.read(path, "settings")["settings"]) if path.exists() else {}
-
-
-def describe_budget(settings: Values) -> str:
-    if minutes := settings.get("train_minutes"):
-        return f"{minutes:g} minutes"
-    return counted(settings["num_train_steps"], "step")
 
 
 def read_rows(folder: Path) -> list[Row]:

@@ -1,0 +1,145 @@
+"""Three hours of --space=model for a final model of T / 2, and whether its winner holds."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.agreement import spearman
+from benchmarks.stock.trials import Lab, Row
+from nmt_nas import api
+from nmt_nas.api import comparing, planning
+from nmt_nas.search.compare.comparison import Comparison
+from nmt_nas.search.compare.rows import Entrant, Role, make_rows
+from nmt_nas.search.compare.trials import Trial
+from nmt_nas.search.config import WorkerConfig
+from nmt_nas.search.standings import Standing, Standings
+from nmt_nas.search.store import Store
+from nmt_nas.search.study_format import STUDY_FILE
+from nmt_nas.settings import Values
+from nmt_nas.spaces.candidate import Candidate
+from nmt_nas.translation.search_task import TranslationTask
+from nmt_nas.translation.settings import TranslationSettings
+
+SEARCH_MINUTES = 180
+_SEEDS = 5
+_CANDIDATES = 16
+# It decodes as stock does, and spends none of its time on dev scores before the end.
+_TUTORIAL = {
+    "preset": "multi30k",
+    "infer_mode": "beam_search",
+    "beam_width": 5,
+    "length_penalty_weight": 1.0,
+    "steps_per_checkpoint": 10**6,
+}
+_TUTORIAL_WIDTHS = (128, 192, 256)
+
+
+class _Tried(NamedTuple):
+    entrant: Entrant
+    trials: Sequence[Trial]
+
+
+def search(lab: Lab, corpus: str, name: str = "search", **flags: object) -> Standings:
+    """Runs or resumes a study. One that has ended returns at once."""
+    folder = _study_dir(lab, corpus, name)
+    keywords: Values = {"out_dir": folder, "data_dir": lab.data_dir(corpus)}
+    if not (folder / STUDY_FILE).exists():  # A study keeps the T of the machine that began it.
+        budget = {"train_minutes": lab.minutes("T/2"), "max_minutes": SEARCH_MINUTES}
+        keywords = {"preset": "stock_search", **budget, **flags, **keywords}
+    api.search(**keywords)
+    with Store(folder) as store:
+        return Standings(store)
+
+
+def judge(lab: Lab, corpus: str, with_random: bool = False) -> None:
+    """Fixes every entrant on dev data, and then scores each on the test set, on fresh seeds."""
+    standings = search(lab, corpus)
+    chosen = {"winner": standings.children[0], "quick": _quick_point(standings)}
+    if with_random:
+        chosen["random"] = search(lab, corpus, "random", strategy="random").children[0]
+    candidates = {name: one.run.candidate for name, one in chosen.items() if one}
+    tutorial = _tuned_tutorial(lab, corpus, standings.settings["train_minutes"])
+
+    given = api.NMT_NAS.read("compare", {"study_dir": _study_dir(lab, corpus), "seeds": _SEEDS})
+    planned, folder = comparing.plan(api.NMT_NAS, given)
+    tried = dict(_try(planned, {"stock": Candidate(), **candidates}, folder))
+    of_tutorial = Comparison(tutorial, [], planned.seeds, planned.metrics)
+    tried |= _try(of_tutorial, {"tutorial": Candidate()}, _study_dir(lab, corpus, "tutorial"))
+
+    pairs = [("winner", other) for other in ("tutorial", "stock", "random")]
+    for name, other in [*pairs, ("stock", "tutorial"), ("quick", "stock")]:
+        if name in tried and other in tried:
+            key = {"corpus": corpus, "model": name, "against": other}
+            work = functools.partial(_difference, planned, tried[name], tried[other])
+            lab.table("verdicts").row(key, work)
+
+
+def train_as_long(lab: Lab, corpus: str) -> None:
+    flags = {"preset": "stock", "train_minutes": SEARCH_MINUTES}
+    work = functools.partial(lab.train, lab.data_dir(corpus), flags, scores_test=True)
+    lab.table("as_long_as_a_search").row({"corpus": corpus}, work)
+
+
+def first_round_against_last(lab: Lab, corpus: str) -> None:
+    """With as many finalists as children, every random candidate runs in every round."""
+    everyone = {"max_children": _CANDIDATES, "race_finalists": _CANDIDATES, "race_seeds": 1}
+    fixed = {"strategy": "random", "max_minutes": 0, "keep_fixed": "dropout_scale,label_smoothing"}
+
+    def correlate() -> Row:
+        first, _, last, *_ = (
+            {one.run.id: one.metric.gain(one.score) for one in ranked if not one.run.is_baseline}
+            for ranked in search(lab, corpus, "rounds", **everyone, **fixed).by_stage
+        )
+        return {"candidates": len(last), **spearman([first[run] for run in last], [*last.values()])}
+
+    lab.table("rounds").row({"corpus": corpus}, correlate)
+
+
+def _study_dir(lab: Lab, corpus: str, name: str = "search") -> Path:
+    return Path(lab.work_dir).resolve() / f"{corpus}_{name}"
+
+
+def _quick_point(standings: Standings) -> Standing | None:
+    """Gives the best point of the front that decodes in half of stock's time, if there is one."""
+    assert standings.baseline, "Stock runs in every round."
+    quick = [one for one in standings.front if one.latency_ms <= standings.baseline.latency_ms / 2]
+    return quick[-1] if quick else None
+
+
+def _tuned_tutorial(lab: Lab, corpus: str, minutes: float) -> TranslationTask:
+    """It gets the same subwords, beam and time, and the best of three widths on dev data."""
+    data_dir = lab.data_dir(corpus)
+
+    def flags(width: int) -> Values:
+        return {**_TUTORIAL, "train_minutes": minutes, "num_units": width}
+
+    def dev_score(width: int) -> float:
+        work = functools.partial(lab.train, data_dir, flags(width))
+        row = lab.table("tutorial_on_dev").row({"corpus": corpus, "num_units": width}, work)
+        return float(row.get("dev_sacrebleu") or 0)
+
+    given = api.NMT_NAS.read("train", flags(max(_TUTORIAL_WIDTHS, key=dev_score)))
+    settings = planning.plan(api.NMT_NAS, given.layers, data_dir).settings
+    assert isinstance(settings, TranslationSettings)
+    return TranslationTask.open(Path(data_dir), settings)
+
+
+def _try(
+    like: Comparison, candidates: dict[str, Candidate], folder: Path
+) -> Iterator[tuple[str, _Tried]]:
+    """Two names may have one candidate, which is trained once."""
+    entrants = {
+        one: Entrant(one.label or "stock", one, Role.FINALIST) for one in candidates.values()
+    }
+    comparison = Comparison(like.task, [*entrants.values()], like.seeds, like.metrics)
+    comparison.run(folder, WorkerConfig())
+    for name, candidate in candidates.items():
+        yield name, _Tried(entrants[candidate], comparison.trials(folder, entrants[candidate]))
+
+
+def _difference(planned: Comparison, own: _Tried, other: _Tried) -> Row:
+    entrants = [other.entrant._replace(role=Role.BASELINE), own.entrant]
+    theirs, row = make_rows(planned.task, planned.metrics[0], entrants, [other.trials, own.trials])
+    figures = {name: getattr(row, name) for name in ("difference", "low", "high", "verdict")}
+    return {"changes": row.architecture, "bleu": row.mean, "their_bleu": theirs.mean, **figures}
