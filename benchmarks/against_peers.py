@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.jobs import OURS, Bench, Figures, as_flags, execute, with_ratios
 from nmt_nas.files import write_lines
-from nmt_nas.runtime import has_bfloat16
+from nmt_nas.gpus import has_bfloat16
 from nmt_nas.settings import Values
 from nmt_nas.spaces.paper_spaces import TreeSpace
 from nmt_nas.text.corpus import Corpus

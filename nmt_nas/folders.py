@@ -3,29 +3,50 @@
 import contextlib
 import fcntl
 import filecmp
+import logging
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from nmt_nas.errors import InputError
+from nmt_nas.network_disks import network_disk_of
+
+_log = logging.getLogger(__name__)
+_LOCK_FILE = ".lock"
 
 
 @contextlib.contextmanager
 def claim_folder(folder: Path, marker: str | None) -> Iterator[None]:
     """Holds `folder` for one process. With a `marker`, it must be new, empty, or have that file."""
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = _open_to_lock(folder)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"Another run is using {folder}.") from None
+        except OSError as error:
+            _log.warning("%s cannot be locked (%s). Start no other run in it.", folder, error)
         if marker:
             _check_is_ours(folder, marker)
         yield
     finally:
         os.close(descriptor)
+
+
+def _open_to_lock(folder: Path) -> int:
+    """NFS tells other machines of a lock only on a file that is open for writing."""
+    disk = network_disk_of(folder)
+    if not disk:
+        return os.open(folder, os.O_RDONLY)
+    if disk.local_lock_option:
+        _log.warning(
+            "%s is on %s with the option %s, so a run on another machine would not see its lock.",
+            folder,
+            *disk,
+        )
+    return os.open(folder / _LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o666)
 
 
 def _check_is_ours(folder: Path, marker: str) -> None:

@@ -4,9 +4,20 @@ import functools
 import gc
 import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
+
+_is_our_process = False
+
+
+def claim_process() -> None:
+    """Says that this process is one of our binaries, and no program that has imported us."""
+    global _is_our_process
+    _is_our_process = True
+    collect_garbage_less_often()
+
+
+def is_our_process() -> bool:
+    return _is_our_process
 
 
 def collect_garbage_less_often() -> None:
@@ -39,25 +50,3 @@ def describe_machine() -> str:
 def processor_has(*features: str) -> bool:
     """Whether it has any of them."""
     return not set(features).isdisjoint(processor_fact("flags").split())
-
-
-def visible_gpus() -> tuple[str, ...]:
-    """Found without TensorFlow, which would take their memory."""
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = _ask_gpus("uuid") if listed is None else listed.replace(",", " ").split()
-    return tuple(name for name in names if name != "-1")
-
-
-def has_bfloat16() -> bool:
-    """Whether every GPU has instructions for it or, with no GPU in sight, the processor."""
-    if visible_gpus() and (capabilities := _ask_gpus("compute_cap")):
-        return min(map(float, capabilities)) >= 8
-    return processor_has("avx512_bf16", "amx_bf16")
-
-
-def _ask_gpus(field: str) -> list[str]:
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
-    result = subprocess.run(query, capture_output=True, text=True, check=False)
-    return [] if result.returncode else result.stdout.split()

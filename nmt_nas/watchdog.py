@@ -2,12 +2,13 @@
 
 import contextlib
 import faulthandler
-import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-_watchdogs: list[Callable[[], None]] = []
+# Tracing and compiling show no progress, and for a large model may take longer than many steps.
+_SECONDS_TO_COMPILE = 2 * 3600
+_watchdogs: list[Callable[[float], None]] = []  # Each restarts a timer, with so many seconds more.
 
 
 @contextlib.contextmanager
@@ -19,7 +20,7 @@ def exit_if_stalled(seconds: float) -> Iterator[None]:
     with Path(os.devnull).open("w") as nowhere:
         # faulthandler's timer fires even while a stuck op holds the interpreter's lock.
         timer = faulthandler.dump_traceback_later
-        _watchdogs.append(functools.partial(timer, seconds, file=nowhere, exit=True))
+        _watchdogs.append(lambda more: timer(seconds + more, file=nowhere, exit=True))
         try:
             still_working()
             yield
@@ -30,4 +31,15 @@ def exit_if_stalled(seconds: float) -> Iterator[None]:
 
 def still_working() -> None:
     for restart in _watchdogs:
-        restart()
+        restart(0)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Gives the block two hours on top of the usual limit."""
+    for restart in _watchdogs:
+        restart(_SECONDS_TO_COMPILE)
+    try:
+        yield
+    finally:
+        still_working()

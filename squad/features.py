@@ -4,6 +4,7 @@ import math
 
 import tensorflow as tf
 
+from nmt_nas.kernels.padding import is_padded
 from squad.tokens import SHAPES, Column
 
 SHAPE_WIDTH = len(SHAPES) + 1
@@ -95,7 +96,8 @@ def _counts_in_sentence(same_stem: tf.Tensor, tokens: tf.Tensor, is_real: tf.Ten
     sentences = tokens[..., Column.SENTENCE]
     # A window of a long context may begin in any sentence.
     sentences = (sentences - sentences[:, :1]) * tf.cast(is_real, tf.int32)
-    is_member = tf.one_hot(sentences, tf.reduce_max(sentences) + 1)  # [batch, time, sentence]
+    most = tf.shape(tokens)[1] if is_padded() else tf.reduce_max(sentences) + 1
+    is_member = tf.one_hot(sentences, most)  # [batch, time, sentence]
     by_sentence = tf.matmul(is_member, same_stem, transpose_a=True)  # [batch, sentence, other]
     return tf.matmul(is_member, by_sentence)
 

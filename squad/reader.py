@@ -133,14 +133,15 @@ class Reader(Layer):
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
         """Sums the cross-entropy of the answers' starts and ends. With a `seed`, dropout is on."""
-        context = Text(batch.context, batch.context_length)
-        question = Text(batch.question, batch.question_length)
+        counts = tf.minimum(batch.context_length, 1)  # 0 for a filler of the padded path.
+        context = Text(batch.context, tf.maximum(batch.context_length, 1))
+        question = Text(batch.question, tf.maximum(batch.question_length, 1))
         logits = tf.stack(self.logits(context, question, seed), 1)  # [batch, 2, context]
         entropies = tf.nn.sparse_softmax_cross_entropy_with_logits(batch.span, logits)
-        batch_size = tf.size(batch.context_length)
+        batch_size = tf.reduce_sum(counts)
         words = tf.reduce_sum(batch.context_length + batch.question_length)
         return Loss(
-            total=tf.reduce_sum(entropies),
+            total=tf.reduce_sum(entropies * tf.cast(counts, tf.float32)[:, None]),
             divisor=batch_size,
             predictions=2 * batch_size,
             words=words,

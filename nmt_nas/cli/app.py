@@ -13,7 +13,7 @@ from nmt_nas.cli.help import help_text
 from nmt_nas.cli.parser import Parser
 from nmt_nas.console import show_logs
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.runtime import collect_garbage_less_often
+from nmt_nas.runtime import claim_process
 from nmt_nas.settings import Values
 
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
@@ -53,7 +53,7 @@ def run_binary(binary: str, commands: Sequence[Command], arguments: Sequence[str
 def exit_status(work: Callable[[], None], resume_with: str = "") -> int:
     """Does the work. Gives 0 if done, 1 if a run failed, 2 for bad input, 130 if interrupted."""
     show_logs()
-    collect_garbage_less_often()
+    claim_process()
     try:
         work()
     except BrokenPipeError:  # The reader has all it wants, as after `| head`.

@@ -10,6 +10,7 @@ from nmt_nas.kernels.products import Matrix, product
 
 # Below this, a probability is too near underflow for its logarithm to be exact.
 _SMALLEST_PROBABILITY = 1e-30
+_UNLISTED_LOGIT = -1e9
 
 
 def total_cross_entropy(
@@ -53,11 +54,10 @@ def total_cross_entropy(
 
     def backward(grad: tf.Tensor) -> list[tf.Tensor]:
         # The logits' gradient is probabilities - targets. The targets' even share comes last.
-        logits_grad = tf.tensor_scatter_nd_update(
-            matrix.round(probabilities),
-            label_places,
-            matrix.round(label_probabilities - (1 - smoothing)),
-        )
+        # Rounding comes after the scatter, for which a GPU has no kernel in 16 bits.
+        at_labels = label_probabilities - (1 - smoothing)
+        logits_grad = tf.tensor_scatter_nd_update(probabilities, label_places, at_labels)
+        logits_grad = matrix.round(logits_grad)
         outputs_grad = product(logits_grad, rounded_kernel, transpose_b=True)
         kernel_grad = matrix.gradient(rounded_outputs, logits_grad)
         if smoothing:
@@ -67,3 +67,28 @@ def total_cross_entropy(
         return [outputs_grad * grad, kernel_grad * grad]
 
     return with_gradient(forward, [outputs, kernel], backward)[0]
+
+
+def padded_cross_entropy(
+    logits: tf.Tensor,
+    labels: tf.Tensor,
+    counts: tf.Tensor,
+    smoothing: float,
+    is_listed: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """Computes the same total on the padded path, in plain ops that XLA can fuse.
+
+    Args:
+      logits: [rows, vocabulary].
+      labels: [rows].
+      counts: [rows], false at padding.
+      smoothing: the share of each label that is spread evenly over the listed tokens.
+      is_listed: [vocabulary], the tokens that take part. By default, all do.
+    """
+    if is_listed is None:
+        is_listed = tf.ones(logits.shape[1], tf.bool)
+    listed = tf.cast(is_listed, tf.float32)
+    targets = (1 - smoothing) * tf.one_hot(labels, logits.shape[1])
+    targets += smoothing * listed / tf.reduce_sum(listed)
+    log_probabilities = tf.nn.log_softmax(tf.where(is_listed, logits, _UNLISTED_LOGIT))
+    return -tf.reduce_sum(tf.where(counts, tf.reduce_sum(targets * log_probabilities, 1), 0.0))

@@ -10,6 +10,7 @@ a, b and c, of lengths 2, 3 and 1, are packed as
 import tensorflow as tf
 
 from nmt_nas.kernels.gradients import take_rows
+from nmt_nas.kernels.nests import any_batch_size
 
 
 class Packing:
@@ -18,7 +19,11 @@ class Packing:
     Attributes:
       lengths: [batch], each at least 1.
       batch_sizes: [time], the number of sentences that reach each step.
+      num_steps: the size of a padded tensor's time axis.
+      counts: [rows], whether each row counts towards a loss. None means that all do.
     """
+
+    counts: tf.Tensor | None = None
 
     def __init__(self, lengths: tf.Tensor) -> None:
         self.lengths = lengths
@@ -29,16 +34,12 @@ class Packing:
         is_active = tf.transpose(tf.sequence_mask(ranked_lengths))  # [time, batch]
         self.batch_sizes = tf.reduce_sum(tf.cast(is_active, tf.int32), axis=1)
         self._first_row_of_time = tf.cumsum(self.batch_sizes, exclusive=True)
+        self._num_ending = self.batch_sizes - tf.pad(self.batch_sizes[1:], [[0, 1]])  # [time]
+        self.num_steps = tf.size(self.batch_sizes)
 
         places = tf.cast(tf.where(is_active), tf.int32)  # [rows, 2]
         self._time_of_row, self._rank_of_row = tf.unstack(places, num=2, axis=1)
         self._sentence_of_row = tf.gather(self._sentence_of_rank, self._rank_of_row)
-
-    def step_rows(self, time: tf.Tensor) -> tuple[slice, tf.Tensor]:
-        """Returns the packed rows of one time step, and their number."""
-        start = self._first_row_of_time[time]
-        count = self.batch_sizes[time]
-        return slice(start, start + count), count
 
     def pack(self, padded: tf.Tensor) -> tf.Tensor:
         """Drops the padding: [batch, time, ...] to [rows, ...]."""
@@ -67,8 +68,32 @@ class Packing:
         rows = tf.gather(self._first_row_of_time, self.lengths - 1) + self._rank_of_sentence
         return take_rows(packed, rows)
 
+    # The next five are for the loops of `scan`.
+
+    def step_of(self, packed: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+        """Picks the rows of one time step."""
+        start = self._first_row_of_time[time]
+        return packed[start : start + self.batch_sizes[time]]
+
+    def reaching(self, per_sentence: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+        """Keeps, of ranked sentences, those that reach a step."""
+        return per_sentence[: self.batch_sizes[time]]
+
+    def state_at(self, state: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+        """Gives the state from which a step starts. Finished sentences leave the batch."""
+        return self.reaching(state, time)
+
+    def no_gradient(self, per_sentence: tf.Tensor) -> tf.Tensor:
+        """Gives the gradient that comes from after the last step, when no sentence is left."""
+        return tf.zeros_like(per_sentence[:0])
+
+    def rejoined(self, grad: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+        """Going backwards, a sentence joins the batch at its last step, with no gradient yet."""
+        paddings = [[0, self._num_ending[time]]] + [[0, 0] for _ in grad.shape[1:]]
+        return tf.ensure_shape(tf.pad(grad, paddings), any_batch_size(grad))
+
     def _scatter(self, packed: tf.Tensor, batch_index_of_row: tf.Tensor) -> tf.Tensor:
-        shape = [tf.size(self.lengths), tf.size(self.batch_sizes), tf.shape(packed)[1]]
+        shape = [tf.size(self.lengths), self.num_steps, tf.shape(packed)[1]]
         places = tf.stack([batch_index_of_row, self._time_of_row], axis=1)
         padded = tf.scatter_nd(places, packed, shape)
         return tf.ensure_shape(padded, [None, None, packed.shape[1]])

@@ -27,3 +27,17 @@ class Rotation:
         return with_gradient(
             lambda: turn(rows, self._there), [rows], lambda grad: turn(grad, self._back)
         )[0]
+
+
+class RealRotation:
+    """The same for angles [rows, width / 2], in real numbers: XLA cannot bitcast complex ones."""
+
+    def __init__(self, angles: tf.Tensor) -> None:
+        self._cosines = tf.cos(angles)
+        self._sines = tf.sin(angles)
+
+    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+        width = rows.shape[1]
+        x, y = tf.unstack(tf.reshape(rows, [-1, width // 2, 2]), axis=2)
+        turned = [x * self._cosines - y * self._sines, x * self._sines + y * self._cosines]
+        return tf.reshape(tf.stack(turned, axis=2), [-1, width])

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import tensorflow as tf
 
 from nmt_nas.kernels.gradients import with_gradient
-from nmt_nas.kernels.nests import Nest, any_batch_size, tensors_of
+from nmt_nas.kernels.nests import Nest, tensors_of
 from nmt_nas.kernels.packing import Packing
 from nmt_nas.kernels.products import LoopMatrix, Matrix, row_products
 from nmt_nas.kernels.time_loop import History, run_time_loop
@@ -105,7 +105,7 @@ class _Recurrence:
         self._packing = packing
         self._arguments = arguments
         self._num_outputs = num_outputs
-        self._num_steps = tf.size(packing.batch_sizes)
+        self._num_steps = packing.num_steps
         self._tensors = tensors_of(arguments)
 
         sizes = [len(tf.nest.flatten(argument)) for argument in arguments]
@@ -132,9 +132,8 @@ class _Recurrence:
         }
 
         def body(time: tf.Tensor, state: list[tf.Tensor]) -> tuple[Any, Any]:
-            rows, count = self._packing.step_rows(time)
-            state = [value[:count] for value in state]  # Finished sentences leave the batch.
-            values = self._step_values(rows, count, state)
+            state = [self._packing.state_at(value, time) for value in state]
+            values = self._step_values(time, state)
             for leaf in self._matrices:
                 values[leaf] = _RecordedMatrix(values[leaf], self._shared.get(leaf))
             outputs, new_state = self._run_step(values)
@@ -166,20 +165,17 @@ class _Recurrence:
         # These have a gradient for each step's rows.
         kept = [*self._differentiable(self._input_leaves), *self._matrices]
 
-        batch_sizes = self._packing.batch_sizes
-        num_ending = batch_sizes - tf.pad(batch_sizes[1:], [[0, 1]])  # [time]
+        packing = self._packing
         output_grads = [tf.convert_to_tensor(grad) for grad in output_grads]
 
         def body(time: tf.Tensor, carried_grads: list[tf.Tensor]) -> tuple[Any, Any]:
-            rows, count = self._packing.step_rows(time)
-            # Going backwards, a sentence joins the batch at its last step, with no gradient yet.
             from_later = {
-                leaf: grad if leaf in self._weight_leaves else _add_rows(grad, num_ending[time])
+                leaf: grad if leaf in self._weight_leaves else packing.rejoined(grad, time)
                 for leaf, grad in zip(carried, carried_grads, strict=True)
             }
 
             old_state = [history.at(time) for history in self._old_states]
-            values = self._step_values(rows, count, old_state)
+            values = self._step_values(time, old_state)
             sources = {leaf: values[leaf] for leaf in [*carried, *kept]}
             for leaf, products in zip(self._matrices, self._products, strict=True):
                 sources[leaf] = products.at(time)
@@ -190,7 +186,7 @@ class _Recurrence:
                 # A step may return one tensor twice, and each use has a gradient of its own.
                 targets = [tf.identity(value) for value in [*outputs, *new_state]]
 
-            target_grads = [grad[rows] for grad in output_grads]
+            target_grads = [packing.step_of(grad, time) for grad in output_grads]
             target_grads += [from_later[leaf] for leaf in self._state_leaves]
             grads = tape.gradient(targets, sources, target_grads, unconnected_gradients="zero")
             for leaf in summed:
@@ -205,10 +201,9 @@ class _Recurrence:
         return grads
 
     def _gradient_after_the_end(self, leaf: int) -> tf.Tensor:
-        """Returns zeros, for a batch in which no sentence is left."""
         if leaf in self._weight_leaves:
             return tf.zeros_like(self._tensors[leaf])
-        return tf.zeros_like(self._tensors[leaf][:0])
+        return self._packing.no_gradient(self._tensors[leaf])
 
     def _matrix_gradient(self, leaf: int, lefts: tf.Tensor, product_grads: tf.Tensor) -> tf.Tensor:
         """Computes leftsᵀ·product_grads over all steps at once."""
@@ -227,23 +222,18 @@ class _Recurrence:
             if self._tensors[leaf].dtype.is_floating and leaf not in self._matrices
         ]
 
-    def _step_values(self, rows: slice, count: tf.Tensor, state: list[tf.Tensor]) -> list[Any]:
-        """Lists every leaf's value at one step, for the `count` sentences that reach it."""
-        inputs = [self._tensors[leaf][rows] for leaf in self._input_leaves]
+    def _step_values(self, time: tf.Tensor, state: list[tf.Tensor]) -> list[Any]:
+        """Lists every leaf's value at one step, for the sentences that reach it."""
+        packing = self._packing
+        inputs = [packing.step_of(self._tensors[leaf], time) for leaf in self._input_leaves]
         # The copies belong to the loop's own graph, where the tape watches them.
         weights = [tf.identity(self._tensors[leaf]) for leaf in self._weight_leaves]
-        context = [self._tensors[leaf][:count] for leaf in self._context_leaves]
+        context = [packing.reaching(self._tensors[leaf], time) for leaf in self._context_leaves]
         return [*inputs, *state, *weights, *context]
 
     def _run_step(self, values: list[Any]) -> tuple[Sequence[tf.Tensor], list[tf.Tensor]]:
         outputs, state = self._step(*tf.nest.pack_sequence_as(self._arguments, values))
         return outputs, tf.nest.flatten(state)
-
-
-def _add_rows(tensor: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    """Appends `count` rows of zeros."""
-    paddings = [[0, count]] + [[0, 0] for _ in tensor.shape[1:]]
-    return tf.ensure_shape(tf.pad(tensor, paddings), any_batch_size(tensor))
 
 
 def _split(items: Iterable[_Item], sizes: Sequence[int]) -> list[list[_Item]]:

@@ -26,7 +26,10 @@ class TokenRows:
       lengths: [batch], each at least 1.
       padded_length: the size of a padded tensor's time axis, which is at least the longest length.
       positions: [rows], each token's place in its sentence.
+      counts: [rows], whether each row counts towards a loss. None means that all do.
     """
+
+    counts: tf.Tensor | None = None
 
     def __init__(self, lengths: tf.Tensor) -> None:
         self.lengths = tf.convert_to_tensor(lengths)

@@ -16,6 +16,7 @@ import tensorflow as tf
 
 from nmt_nas.kernels.chunks import score_in_chunks
 from nmt_nas.kernels.nests import Nest
+from nmt_nas.kernels.padding import is_padded
 from nmt_nas.kernels.products import Matrix, project
 from nmt_nas.layers.base import Layer
 
@@ -53,7 +54,7 @@ class Scorer(Layer, abc.ABC):
     ) -> tf.Tensor:
         """Scores many queries at once: [batch, queries, source], arbitrary at padding."""
         named = self.read_all()
-        if self.is_pairwise:
+        if self.is_pairwise and not is_padded():  # Chunks are sized for a CPU's cache.
             return score_in_chunks(
                 self._prepare_and_score, named, keys, key_lengths, queries, query_lengths
             )

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from nmt_nas.kernels.gradients import mul
+from nmt_nas.kernels.padding import is_padded
 from nmt_nas.kernels.random_masks import draw_kept, rounded_rate
 
 # What to multiply by: one tensor, or none where nothing is dropped. A loop can carry either.
@@ -66,6 +67,8 @@ class Dropout:
 
     def _next_seed(self) -> tf.Tensor:
         self._num_draws += 1
+        if is_padded():  # XLA reads 32 bits of each half, and is given a seed of random ones.
+            return self._seed + tf.constant([self._num_draws, 0], tf.int64)
         # The seed's second half counts steps, which leaves its upper bits free.
         return self._seed + tf.constant([0, self._num_draws << 32], tf.int64)
 

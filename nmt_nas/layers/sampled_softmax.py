@@ -25,7 +25,12 @@ def draw_classes(vocab_size: int, count: int, seed: tf.Tensor) -> tuple[tf.Tenso
 
 
 def total_sampled_loss(
-    outputs: tf.Tensor, kernel: tf.Tensor, labels: tf.Tensor, drawn: tf.Tensor, chances: tf.Tensor
+    outputs: tf.Tensor,
+    kernel: tf.Tensor,
+    labels: tf.Tensor,
+    drawn: tf.Tensor,
+    chances: tf.Tensor,
+    counts: tf.Tensor | None = None,
 ) -> tf.Tensor:
     """Sums the cross-entropy of each label against the drawn ids that differ from it.
 
@@ -35,6 +40,7 @@ def total_sampled_loss(
       labels: [rows].
       drawn: [count], from `draw_classes`.
       chances: [vocabulary], from `draw_classes`. Each logit is corrected by -log(its chance).
+      counts: [rows], false at any padding.
     """
     class_vectors = tf.transpose(kernel)
     corrections = tf.math.log(chances)
@@ -48,4 +54,5 @@ def total_sampled_loss(
     drawn_logits = tf.where(is_label, drawn_logits.dtype.min, drawn_logits)
 
     logits = tf.concat([label_logits[:, None], drawn_logits], 1)
-    return tf.reduce_sum(tf.reduce_logsumexp(logits, 1) - label_logits)
+    losses = tf.reduce_logsumexp(logits, 1) - label_logits
+    return tf.reduce_sum(losses if counts is None else tf.where(counts, losses, 0.0))

@@ -53,3 +53,15 @@ def shortlisted(
     kernel = tf.concat([tf.transpose(take_rows(table, listed)), corrections[None]], axis=0)
     outputs = tf.pad(outputs, [[0, 0], [0, 1]], constant_values=1.0)
     return outputs, kernel, tf.gather(place_in_list, labels)
+
+
+def padded_shortlist(
+    labels: tf.Tensor, counts: tf.Tensor, probabilities: np.ndarray, draws: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Gives the same list in one shape: whether each token is on it, and its logit's correction.
+
+    `counts` [rows] is false for the labels of padding.
+    """
+    uses = tf.math.unsorted_segment_sum(tf.cast(counts, tf.float32), labels, len(probabilities))
+    chances = tf.where(uses > 0, 1.0, probabilities)
+    return draws < chances, -tf.math.log(chances)

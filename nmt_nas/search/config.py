@@ -82,6 +82,7 @@ class WorkerConfig(Config):
     """Machines"""
 
     workers: int = setting(0, "Local workers; 0 is one for each GPU or core.", at_least=0)
+    num_gpus: int = setting(-1, "GPUs that local workers share; -1 is all, 0 none.", at_least=-1)
     scheduler_address: str = setting("", "A Dask scheduler to use instead of local workers.")
     stall_minutes: float = setting(
         30.0,

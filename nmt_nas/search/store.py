@@ -15,6 +15,7 @@ import numpy as np
 
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.files import read_arrays, replacing
+from nmt_nas.network_disks import network_disk_of
 from nmt_nas.scores import AttentionMap
 from nmt_nas.search import records
 from nmt_nas.search.runs import Run
@@ -26,6 +27,10 @@ from nmt_nas.spaces.candidate import Candidate
 
 # Even reading a killed study writes, to recover its log. These errors are no sign of damage.
 _DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+# With a write-ahead log, a commit is still atomic and need not wait for the disk.
+_ON_A_LOCAL_DISK = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"
+# That log's index is in shared memory, which a reader on another machine would not see.
+_ON_A_NETWORK = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = FULL"
 
 
 class Told(enum.IntEnum):
@@ -65,8 +70,7 @@ class Store:
                 with contextlib.closing(sqlite3.connect(partial)) as database:
                     database.executescript(f"PRAGMA user_version = {FORMAT.version}; {SCHEMA}")
         with _writing(folder), cls(folder) as store:
-            # With a write-ahead log, a commit is still atomic and need not wait for the disk.
-            store._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            store._db.executescript(_ON_A_NETWORK if network_disk_of(folder) else _ON_A_LOCAL_DISK)
             store._db.executescript(SCHEMA_SINCE_VERSION_3)
             try:
                 yield store

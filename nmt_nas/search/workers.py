@@ -11,6 +11,7 @@ import math
 import os
 import queue
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,9 +23,9 @@ import distributed
 import psutil
 from dask.system import CPU_COUNT
 
-from nmt_nas import plugins
+from nmt_nas import gpus, plugins
 from nmt_nas.errors import InputError, RunError
-from nmt_nas.runtime import collect_garbage_less_often, visible_gpus
+from nmt_nas.runtime import claim_process
 from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.task import Outcome, State
 from nmt_nas.watchdog import exit_if_stalled
@@ -49,7 +50,7 @@ class _Share:
     """What one local worker may use."""
 
     threads: int
-    gpu: str
+    gpu: str  # Empty for none.
 
 
 class Workers:
@@ -66,6 +67,7 @@ class Workers:
         self._done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
         self._cluster_threads = 0
         self._counted_at = -math.inf
+        self._devices_named: set[str] = set()
 
     @property
     def busy(self) -> int:
@@ -104,7 +106,7 @@ class Workers:
             return None
         ticket, _ = self._running.pop(future)
         try:
-            return ticket, future.result()
+            result, device = future.result()
         except InputError:
             raise
         except distributed.KilledWorker:
@@ -113,6 +115,11 @@ class Workers:
             raise RunError("The Dask scheduler has gone. The same command resumes.") from None
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
+        else:
+            if device and device not in self._devices_named:
+                self._devices_named.add(device)
+                _log.info("A worker computes on %s.", device)
+            return ticket, result
         return ticket, Outcome(State.FAILED, cause=cause)
 
 
@@ -158,7 +165,7 @@ def results_of(
 def count_workers(config: WorkerConfig) -> int:
     """Gives how many children would run at once, without starting any worker."""
     if not config.scheduler_address:
-        return len(_share_this_machine(config.workers))
+        return len(_share_this_machine(config))
     with _connect(config.scheduler_address) as client:
         return max(1, sum(client.nthreads().values()))
 
@@ -173,20 +180,22 @@ def start_workers(config: WorkerConfig) -> Iterator[Workers]:
             if not client.nthreads():
                 _log.info("Waiting for workers to join %s.", config.scheduler_address)
         else:
-            shares = _share_this_machine(config.workers)
+            shares = _share_this_machine(config)
             stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
             cluster = stack.enter_context(_local_cluster(len(shares)))
             client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
         yield Workers(client, shares, config.stall_minutes)
 
 
-def _share_this_machine(workers: int) -> list[_Share]:
-    """With `workers` at 0, there is one for each GPU or core, as far as the memory goes."""
-    gpus = visible_gpus()
+def _share_this_machine(config: WorkerConfig) -> list[_Share]:
+    """By default there is one for each GPU or core, as far as the memory goes. More share GPUs."""
+    names = [gpu.name for gpu in gpus.usable_gpus(config.num_gpus)]
     fitting = max(1, int(psutil.virtual_memory().available / _BYTES_A_WORKER))
-    count = workers or min(len(gpus) or CPU_COUNT, fitting)
+    count = config.workers or min(len(names) or CPU_COUNT, fitting)
     threads = max(1, CPU_COUNT // count)
-    return [_Share(threads, gpu) for gpu in itertools.islice(itertools.cycle(gpus or [""]), count)]
+    return [
+        _Share(threads, name) for name in itertools.islice(itertools.cycle(names or [""]), count)
+    ]
 
 
 @contextlib.contextmanager
@@ -248,21 +257,31 @@ def _connect(address: str) -> distributed.Client:
         ) from None
 
 
-def _do(pickled: bytes, share: _Share | None, stall_minutes: float) -> Any:
+def _do(pickled: bytes, share: _Share | None, stall_minutes: float) -> tuple[Any, str]:
+    """Runs in a worker. Gives the work's result, and the device that TensorFlow has there."""
     if share:  # A worker imports TensorFlow in its first child, after this.
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(share.threads)
         os.environ["TF_NUM_INTEROP_THREADS"] = str(share.threads)
-        if share.gpu:
-            os.environ["CUDA_VISIBLE_DEVICES"] = share.gpu
-            os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
-    collect_garbage_less_often()
+        os.environ[gpus.VISIBLE] = share.gpu
+    claim_process()
     logging.getLogger("tensorflow").addFilter(_is_not_about_retracing)
     # Dask restarts a worker that exits, and queues its work again.
     with exit_if_stalled(60 * stall_minutes):
         work, ops, files = cloudpickle.loads(pickled)
         plugins.OPS.update(ops)
         plugins.FILES.update(files)
-        return work()
+        return work(), _device_in_use()
+
+
+def _device_in_use() -> str:
+    if "tensorflow" not in sys.modules:  # A plugin's task may have no use for it.
+        return ""
+    from nmt_nas.training.devices import describe_in_use
+
+    device = describe_in_use()
+    if "GPU" not in device and gpus.visible_cards():
+        return f"{device}, since TensorFlow cannot use its GPU. {gpus.CURE}"
+    return device
 
 
 def _is_not_about_retracing(record: logging.LogRecord) -> bool:

@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from nmt_nas.runtime import has_bfloat16
-from nmt_nas.settings import Config, setting
+from nmt_nas.gpus import has_bfloat16
+from nmt_nas.settings import Config, Values, setting
 
 BEST_FOLDER = "best"  # Inside a model folder: the best checkpoint of a run that may stop early.
 # Jordan et al. take five Newton-Schulz iterations. Three train as well here, and sooner.
@@ -72,6 +72,15 @@ class TrainingConfig(Config):
         "Of large products in training. auto is bfloat16 if the hardware has it, else float32.",
         choices=("float32", "bfloat16", "float16", "auto"),
     )
+    kernels: str = setting(
+        "auto",
+        "packed skips padding, and is auto on a CPU. xla compiles padded batches, and is auto on a "
+        "GPU. cudnn pads too, compiles nothing, and gives plain LSTM layers to cuDNN.",
+        choices=("auto", "packed", "xla", "cudnn"),
+    )
+    deterministic: bool = setting(
+        False, "On a GPU, use only repeatable ops and no TF32, so that a resumed run is exact."
+    )
     random_seed: int = setting(
         1, "Fixes initial weights, data order, dropout and proposals.", at_least=0, below=2**31
     )
@@ -100,6 +109,14 @@ class TrainingConfig(Config):
         super().__post_init__()
         if self.precision == "auto":  # Decided here, so that what is saved is the choice.
             self.normalize("precision", "bfloat16" if has_bfloat16() else "float32")
+
+    @classmethod
+    def from_values(cls, values: Values) -> Self:
+        """The hardware behind --precision=auto is that which any --num_gpus chooses."""
+        if "num_gpus" in values and values.get("precision", "").strip().lower() == "auto":
+            precision = "bfloat16" if has_bfloat16(values["num_gpus"]) else "float32"
+            values = {**values, "precision": precision}
+        return super().from_values(values)
 
     def rate_at(self, step: int) -> float:
         """Gives the learning rate after `step` updates."""

@@ -10,6 +10,7 @@ from typing import Self, TypeVar
 
 import tensorflow as tf
 
+from nmt_nas import gpus, runtime
 from nmt_nas.errors import InputError
 from nmt_nas.runtime import count_cores
 from nmt_nas.training.config import DeviceConfig
@@ -44,7 +45,7 @@ class Devices:
     @classmethod
     def local(cls, config: DeviceConfig, quiet: bool = False) -> Self:
         """One device. Sets up threads and GPUs, so call it before TensorFlow runs anything."""
-        gpus = _use_gpus(config.num_gpus)
+        found = _use_gpus(config.num_gpus)
         lanes = count_lanes(config.num_inter_threads)
         with _unless_started():
             has_core_each = 1 < lanes == count_cores()
@@ -52,10 +53,15 @@ class Devices:
                 config.num_intra_threads or int(has_core_each)
             )
             tf.config.threading.set_inter_op_parallelism_threads(config.num_inter_threads)
-        if config.num_gpus and not gpus:
-            _log.log(logging.DEBUG if quiet else logging.INFO, "No GPU found: using the CPU.")
-        elif gpus < config.num_gpus:
-            _log.warning("--num_gpus=%d, but only %d found.", config.num_gpus, gpus)
+        level = logging.DEBUG if quiet else logging.INFO
+        if found:
+            _log.log(level, "Using %s.", describe_in_use())
+        elif config.num_gpus and gpus.visible_cards():
+            gpus.warn_of_unused_card()
+        elif config.num_gpus:
+            _log.log(level, "No GPU found: using the CPU.")
+        if 0 < found < config.num_gpus:
+            _log.warning("--num_gpus=%d, but only %d found.", config.num_gpus, found)
         return cls(lanes=lanes)
 
     @classmethod
@@ -69,12 +75,30 @@ class Devices:
         devices = tf.config.list_logical_devices(kind)[: config.num_gpus]
         return cls(_mirror(devices)) if len(devices) > 1 else cls(lanes=lanes)
 
+    @property
+    def usual_kernels(self) -> str:
+        return "xla" if tf.config.get_visible_devices("GPU") else "packed"
+
     def from_chief(self, value: int) -> int:
         """The chief's value. With several machines, each waits here for the others."""
         if not self.spans_machines:
             return value
         total = self._sum(tf.constant(value if self.is_chief else 0, tf.float64))
         return round(float(total) / len(self.strategy.extended.worker_devices))
+
+
+def describe_in_use() -> str:
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return (
+        " and ".join(f"the GPU {one.get('device_name', '')}".strip() for one in details)
+        or "the CPU"
+    )
+
+
+def make_deterministic() -> None:
+    """It holds for the rest of the process. On a CPU, our ops are repeatable without it."""
+    tf.config.experimental.enable_op_determinism()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
 
 
 def count_lanes(threads: int = 0) -> int:
@@ -105,7 +129,8 @@ def in_lanes(work: Callable[[Item], Result], items: Iterable[Item], lanes: int) 
 def driver_strategy(count: int) -> tf.distribute.Strategy:
     """One CPU, which leaves every GPU to the workers; or `count` GPUs, or else logical CPUs."""
     on_gpus = 1 < count <= len(tf.config.list_physical_devices("GPU"))
-    _use_gpus(count if on_gpus else 0)
+    if runtime.is_our_process():  # Hiding is for good, and a notebook may want its GPUs later.
+        _use_gpus(count if on_gpus else 0)
     if count > 1 and not on_gpus:
         with _unless_started():
             logical = [tf.config.LogicalDeviceConfiguration()] * count
@@ -123,12 +148,10 @@ def _unless_started() -> contextlib.suppress:
 
 
 def _use_gpus(most: int) -> int:
-    gpus = tf.config.list_physical_devices("GPU")[:most]
+    chosen = tf.config.list_physical_devices("GPU")[:most]
     with _unless_started():
-        tf.config.set_visible_devices(gpus, "GPU")
-        for gpu in gpus:
-            tf.config.experimental.set_memory_growth(gpu, True)
-    return len(gpus)
+        tf.config.set_visible_devices(chosen, "GPU")
+    return len(chosen)
 
 
 def _mirror(devices: list[tf.config.LogicalDevice]) -> tf.distribute.Strategy:

@@ -7,11 +7,13 @@ A batch is dealt out row by row into replicas × turns × lanes parts:
 - A *lane* is one of the parts that a replica computes at the same time, each on a core of its own.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
+from nmt_nas.kernels.padding import padded
 from nmt_nas.kernels.products import products_in
 from nmt_nas.training.config import TrainingConfig
 
@@ -53,7 +55,9 @@ class Gradients:
         step has been traced.
     """
 
-    def __init__(self, model: Trainable, config: TrainingConfig, lanes: int) -> None:
+    def __init__(self, model: Trainable, config: TrainingConfig, lanes: int, kernels: str) -> None:
+        """`kernels` is the setting of that name, with `auto` resolved."""
+        self._kernels = kernels
         self._model = model
         self._config = config
         self._lanes = lanes
@@ -69,8 +73,18 @@ class Gradients:
         num_turns = self._config.accumulation_steps
         num_parts = replica.num_replicas_in_sync * num_turns * self._lanes
 
+        of_rows = self._of_rows
+        if self._kernels == "xla":
+            of_rows = tf.function(of_rows, jit_compile=True, autograph=False)
+
         def of_part(index: tf.Tensor) -> Sums:
-            return self._of_part(batch, index, num_parts, step, scale)
+            rows, has_rows = _rows_of_part(batch, index, num_parts)
+            # Dropout is a function of the run's seed, the part and the step.
+            part_seed = self._config.random_seed + 2**32 * tf.cast(index, tf.int64)
+            seed = tf.stack([part_seed, tf.cast(step, tf.int64)])
+            if self._kernels != "packed":  # XLA reads only the lower bits, so all move into those.
+                seed = tf.random.stateless_uniform([2], seed, 0, 2**30, tf.int64)
+            return of_rows(rows, seed, has_rows, scale)
 
         if self._lanes > 1:  # The model is then traced once for all lanes.
             signature = [tf.TensorSpec([], tf.int32)]
@@ -95,22 +109,10 @@ class Gradients:
 
         return tf.foldl(add_turn, tf.range(num_turns), zeros, parallel_iterations=1)
 
-    def _of_part(
-        self, batch: Any, index: tf.Tensor, num_parts: int, step: tf.Tensor, scale: tf.Tensor
-    ) -> Sums:
-        """Computes the sums of rows `index`, `index + num_parts` and so on."""
-        batch_size = tf.shape(tf.nest.flatten(batch)[0])[0]
-        has_rows = 1.0
-        if num_parts > 1:
-            # A part that the batch leaves empty repeats the last row, and counts it as nothing.
-            rows = tf.range(tf.minimum(index, batch_size - 1), batch_size, num_parts)
-            batch = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), batch)
-            has_rows = tf.cast(index < batch_size, tf.float32)
-
-        # Dropout is a function of the run's seed, the part and the step.
-        part_seed = self._config.random_seed + 2**32 * tf.cast(index, tf.int64)
-        seed = tf.stack([part_seed, tf.cast(step, tf.int64)])
-        with products_in(self._config.precision):
+    def _of_rows(self, batch: Any, seed: tf.Tensor, has_rows: tf.Tensor, scale: tf.Tensor) -> Sums:
+        is_packed = self._kernels == "packed"
+        path = contextlib.nullcontext() if is_packed else padded(self._kernels == "cudnn")
+        with path, products_in(self._config.precision):
             with tf.GradientTape() as tape:
                 loss = self._model.loss(batch, seed)
             grads = tape.gradient(
@@ -122,7 +124,19 @@ class Gradients:
         # The zero stands in where no gradient is sparse.
         sparse_squares = tf.linalg.global_norm([tf.zeros([]), *sparse_grads]) ** 2
         figures = [tf.cast(value, tf.float32) * has_rows for value in loss]
-        return Sums(tf.stack([*figures, sparse_squares]), grads)
+        sums = Sums(tf.stack([*figures, sparse_squares]), grads)
+        return sums if is_packed else _dense(sums)
+
+
+def _rows_of_part(batch: Any, index: tf.Tensor, num_parts: int) -> tuple[Any, tf.Tensor]:
+    """Gives rows `index`, `index + num_parts` and so on, and 1 if there are any or else 0."""
+    if num_parts == 1:
+        return batch, tf.ones([])
+    batch_size = tf.shape(tf.nest.flatten(batch)[0])[0]
+    # A part that the batch leaves empty repeats the last row, and counts it as nothing.
+    rows = tf.range(tf.minimum(index, batch_size - 1), batch_size, num_parts)
+    part = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), batch)
+    return part, tf.cast(index < batch_size, tf.float32)
 
 
 def _add(parts: Sequence[Sums]) -> Sums:

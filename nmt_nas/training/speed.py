@@ -13,7 +13,8 @@ from pathlib import Path
 
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.formats import Format
-from nmt_nas.runtime import cache_home, describe_machine, visible_gpus
+from nmt_nas.gpus import usable_gpus
+from nmt_nas.runtime import cache_home, describe_machine
 from nmt_nas.training.config import MUON_ITERATIONS, DeviceConfig, TrainingConfig
 from nmt_nas.training.cost import Cost, DecodingCost
 
@@ -31,6 +32,10 @@ _LAUNCHES_OF_A_CALL = 500
 _TIMES_FOR_AN_ENCODER_LAUNCH = 0.25
 _TIMES_FOR_A_DECODER_WEIGHT = 1.45
 _TIMES_FOR_AN_OUTPUT_WEIGHT = 3.35
+# The same for CTranslate2 in float32, fitted to 14 models.
+_ENGINE_TIMES_FOR_A_LAUNCH = 0.073
+_ENGINE_TIMES_FOR_A_PRODUCT = 1.6
+_ENGINE_TIMES_FOR_A_WEIGHT = 0.74
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,13 +70,24 @@ class Speed:
         values += _TIMES_FOR_AN_OUTPUT_WEIGHT * cost.output_weights
         return launches * self.launch + cost.steps * values * self.value
 
+    def ctranslate2_seconds(self, cost: DecodingCost) -> float:
+        """Predicts what `decoding_seconds` does, for that engine."""
+        weights = cost.decoder_weights + cost.output_weights
+        step = _ENGINE_TIMES_FOR_A_LAUNCH * cost.decoder_ops * self.launch
+        step += _ENGINE_TIMES_FOR_A_WEIGHT * weights * self.value
+        return (
+            _ENGINE_TIMES_FOR_A_PRODUCT * cost.encoder_products * self.product + cost.steps * step
+        )
+
 
 # About that of one core. It serves where only the ratio of two costs is wanted.
 TYPICAL_SPEED = Speed(product=2e-11, value=2e-10, launch=2e-6, tracing=5e-4, lanes=1)
 
 
 def speed_file(devices: DeviceConfig, precision: str) -> Path:
-    key = json.dumps([describe_machine(), len(visible_gpus()), devices.values(), precision])
+    key = json.dumps(
+        [describe_machine(), len(usable_gpus(devices.num_gpus)), devices.values(), precision]
+    )
     return cache_home() / "speed" / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
 
 

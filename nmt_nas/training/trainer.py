@@ -7,7 +7,7 @@ import logging
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,14 @@ import numpy as np
 import tensorflow as tf
 
 from nmt_nas.errors import DivergedError
+from nmt_nas.kernels.padding import pad_batch
 from nmt_nas.layers.base import count_parameters
 from nmt_nas.training import checkpoints
 from nmt_nas.training.config import TrainingConfig
-from nmt_nas.training.devices import Devices
+from nmt_nas.training.devices import Devices, make_deterministic
 from nmt_nas.training.gradients import Gradients, Trainable
 from nmt_nas.training.optimizer import ADAM_STEPS, Optimizer
-from nmt_nas.watchdog import still_working
+from nmt_nas.watchdog import compiling, still_working
 
 _log = logging.getLogger(__name__)
 STEP_NAME = "Variable"  # As in the tutorial's checkpoints.
@@ -65,7 +66,12 @@ class Trainer:
         self._weights = model.named_weights()
         self.parameters = count_parameters(self._weights)
         self._durations: collections.deque[float] = collections.deque(maxlen=1000)
-        self._gradients = Gradients(model, config, self.devices.lanes)
+        if config.deterministic:
+            make_deterministic()
+        self._kernels = self.devices.usual_kernels if config.kernels == "auto" else config.kernels
+        self._batch_spec = batch_spec
+        self._compiled_shapes: set[Hashable] = set()
+        self._gradients = Gradients(model, config, self.devices.lanes, self._kernels)
         self._has_other_weights = False  # Inside `using`.
         self._scales_loss = config.precision == "float16"
         with self.devices.strategy.scope():
@@ -74,6 +80,10 @@ class Trainer:
                 _FIRST_LOSS_SCALE if self._scales_loss else 1.0, trainable=False
             )
             self._optimizer = Optimizer(self._weights, config)
+        self._move_weights = self._descend
+        # Replicas meet inside an update, which XLA cannot compile. Their gradients still are.
+        if self._kernels == "xla" and self.devices.strategy.num_replicas_in_sync == 1:
+            self._move_weights = tf.function(self._descend, jit_compile=True, autograph=False)
         signature = [batch_spec, tf.TensorSpec([], tf.float32)]
         self.update = tf.function(self._update, input_signature=signature, autograph=False)
         # float16 may have to try a batch again, so it needs the two halves of `update` apart.
@@ -152,7 +162,7 @@ class Trainer:
         started = time.perf_counter()
         for step, batch in zip(steps, batches_from(steps.start), strict=False):
             rate = self.config.rate_at(step)
-            total, divisor, predictions, words, norm = update(batch, rate).numpy().tolist()
+            total, divisor, predictions, words, norm = self._make_step(update, batch, rate)
             loss = total / round(divisor)
             if not (math.isfinite(total) and math.isfinite(norm)):
                 symptom = f"the loss is {loss:g} and the gradient's norm {norm:g}"
@@ -172,6 +182,18 @@ class Trainer:
                 seconds=seconds,
             )
             started = time.perf_counter()
+
+    def _make_step(self, update: Callable[..., tf.Tensor], batch: Any, rate: float) -> list[float]:
+        if self._kernels != "packed":
+            replicas = self.devices.strategy.num_replicas_in_sync
+            parts = replicas * self.config.accumulation_steps * self.devices.lanes
+            batch = pad_batch(batch, self._batch_spec, parts)
+        # One trace serves every shape, but XLA compiles each when it first comes.
+        shapes = tuple(map(np.shape, batch)) if self._kernels == "xla" else ()
+        is_new = shapes not in self._compiled_shapes
+        self._compiled_shapes.add(shapes)
+        with compiling() if is_new else contextlib.nullcontext():
+            return list(update(batch, rate).numpy().tolist())
 
     def _update(self, batch: Any, rate: tf.Tensor) -> tf.Tensor:
         """Gives the fields of `Loss`, and the gradient's norm."""
@@ -210,10 +232,14 @@ class Trainer:
         divisor = figures[1]
         norm = figures[4]
         scale = limit / tf.maximum(norm, limit) / (divisor * self._loss_scale)
+        # The step is read and counted here: a GPU's compiled code cannot reach an int32 variable.
+        self._move_weights(grads, scale, rate, tf.cast(self._step, tf.float32))
+        self._step.assign_add(1)
+
+    def _descend(self, grads: Any, scale: tf.Tensor, rate: tf.Tensor, step: tf.Tensor) -> None:
         self._optimizer.rate.assign(rate)
         self._optimizer.apply(grads, scale)
-        self._optimizer.finish(self._step)
-        self._step.assign_add(1)
+        self._optimizer.finish(step)
 
 
 def _only_gradients_overflow(figures: tf.Tensor) -> bool:

@@ -94,7 +94,7 @@ def test_the_speed_is_measured_once_unless_the_machine_was_busy(tmp_path, monkey
         return subprocess.CompletedProcess(command, 0, json.dumps(printed))
 
     monkeypatch.setattr(speed.subprocess, "run", stopwatch)
-    monkeypatch.setattr(speed, "visible_gpus", tuple)
+    monkeypatch.setattr(speed, "usable_gpus", lambda _: [])
     launches = [speed.machine_speed(DeviceConfig(), "float32").launch for _ in range(3)]
     assert launches == [1, 2, 2]
 

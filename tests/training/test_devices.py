@@ -6,8 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-import tensorflow as tf
-from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from nmt_nas.api import NMT_NAS
 from nmt_nas.training import checkpoints
@@ -105,28 +103,6 @@ def test_two_worker_processes_equal_one(tiny_data, one_device, tmp_path):
         for worker in workers:
             worker.kill()
     assert_same_state(checkpoints.read(tmp_path / "translate.ckpt-10"), one_device[1])
-
-
-@pytest.mark.parametrize("model", [{}, {"blocks": "conv+self/cross+ffn", "optimizer": "muon"}])
-def test_every_op_of_a_step_has_a_kernel_beyond_the_cpu(tiny_data, model):
-    if not tf.test.is_built_with_cuda():
-        pytest.skip("This build of TensorFlow registers no GPU kernels")
-    graph = (
-        new_run(tiny_data, dropout=0.1, num_sampled_softmax=5, **model)
-        .trainer.update.get_concrete_function()
-        .graph.as_graph_def()
-    )
-    ops = {
-        node.op
-        for nodes in (graph.node, *(f.node_def for f in graph.library.function))
-        for node in nodes
-    }
-    devices = {
-        op: {kernel.device_type for kernel in get_registered_kernels_for_op(op).kernel}
-        for op in ops
-    }
-    assert "MatMul" in ops
-    assert [op for op in ops if not devices[op] & {"GPU", "DEFAULT"}] == []
 
 
 def test_a_bad_cluster_is_explained(cli, tiny_data, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ import tensorflow as tf
 from nmt_nas.errors import InputError
 from nmt_nas.kernels.heads import dot_product_attention
 from nmt_nas.kernels.rms_norm import unit_rms
+from nmt_nas.kernels.step_attention import step_attention
 from nmt_nas.layers.attention import limit_deviation
 from nmt_nas.layers.positions import RotaryPositions
 from nmt_nas.layers.stack_program import ProgramScorer
@@ -122,6 +123,14 @@ class Heads(Branch):
             return dot_product_attention(queries, attended.keys, attended.values, mask)
         contexts = tf.matmul(self.alignments(queries, attended, mask), attended.values)
         return tf.ensure_shape(contexts, [None, self.heads, None, self.depth])
+
+    def step_contexts(
+        self, queries: tf.Tensor, attended: Attended, mask: tf.Tensor | None
+    ) -> tf.Tensor:
+        """Does what `contexts` does, in the ops that suit one step of decoding."""
+        if self._scorer:
+            return self.contexts(queries, attended, mask)
+        return step_attention(queries, attended.keys, attended.values, mask)
 
     def alignments(
         self, queries: tf.Tensor, attended: Attended, mask: tf.Tensor | None

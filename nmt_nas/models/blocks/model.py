@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.kernels.cross_entropy import total_cross_entropy
+from nmt_nas.kernels.cross_entropy import padded_cross_entropy, total_cross_entropy
 from nmt_nas.kernels.gradients import add, take_rows
 from nmt_nas.kernels.nests import Nest
+from nmt_nas.kernels.padded_layouts import sentence_layout
+from nmt_nas.kernels.padding import is_padded
+from nmt_nas.kernels.products import dense
 from nmt_nas.kernels.token_rows import TokenRows
 from nmt_nas.layers.base import Layer
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.layers.positions import RotaryPositions
-from nmt_nas.layers.shortlist import draw_probabilities, shortlisted
+from nmt_nas.layers.shortlist import draw_probabilities, padded_shortlist, shortlisted
 from nmt_nas.layers.sublayers import sinusoids
 from nmt_nas.models.blocks.architecture import Architecture
 from nmt_nas.models.blocks.config import BlockConfig
@@ -69,19 +72,9 @@ class BlockModel(Layer):
 
     def loss(self, batch: Batch, seed: tf.Tensor | None = None) -> Loss:
         """Sums the cross-entropy. With a `seed`, dropout, smoothing and sampling are on."""
-        config = self.config
-        rows, layout = self._teacher_force(batch, Dropout(config.dropout, seed))
-        labels = layout.pack(batch.target_output)
-        table = self.read(_TARGET_TABLE)
-        if seed is not None and 0 < config.num_sampled_softmax < table.shape[0]:
-            chances = draw_probabilities(self._target_counts, config.num_sampled_softmax)
-            draws = tf.random.stateless_uniform(chances.shape, seed)
-            rows, kernel, labels = shortlisted(rows, table, labels, chances, draws)
-        else:
-            kernel = tf.transpose(table)
-        smoothing = 0.0 if seed is None else config.label_smoothing
-        total = total_cross_entropy(rows, kernel, labels, smoothing)
-        num_labels = tf.size(labels)
+        rows, layout = self._teacher_force(batch, Dropout(self.config.dropout, seed))
+        total = self._total_loss(rows, layout.pack(batch.target_output), layout.counts, seed)
+        num_labels = tf.reduce_sum(batch.target_length)
         return Loss(
             total=total,
             divisor=num_labels,
@@ -121,12 +114,35 @@ class BlockModel(Layer):
 
         return Stepper(first_caches, memories, advance)
 
+    def _total_loss(
+        self, rows: tf.Tensor, labels: tf.Tensor, counts: tf.Tensor | None, seed: tf.Tensor | None
+    ) -> tf.Tensor:
+        """`counts` is given on the padded path, where a shortlist is a mask and saves no work."""
+        config = self.config
+        table = self.read(_TARGET_TABLE)
+        smoothing = 0.0 if seed is None else config.label_smoothing
+        lottery = None
+        if seed is not None and 0 < config.num_sampled_softmax < table.shape[0]:
+            chances = draw_probabilities(self._target_counts, config.num_sampled_softmax)
+            lottery = (chances, tf.random.stateless_uniform(chances.shape, seed))
+        if counts is not None:
+            is_listed, corrections = (
+                padded_shortlist(labels, counts, *lottery) if lottery else (None, 0.0)
+            )
+            logits = dense(rows, tf.transpose(table)) + corrections
+            return padded_cross_entropy(logits, labels, counts, smoothing, is_listed)
+        if lottery:
+            return total_cross_entropy(*shortlisted(rows, table, labels, *lottery), smoothing)
+        return total_cross_entropy(rows, tf.transpose(table), labels, smoothing)
+
     def _embed(self, table: str, ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
         """Turns ids [rows] at positions [rows] into rows (Vaswani et al., sections 3.4 and 3.5)."""
         width = self.config.num_units
         rows = take_rows(self.read(table), ids) * (self.config.embedding_scale * width**0.5)
         if self.config.positions != "sinusoidal":
             return rows
+        if is_padded():
+            return add(rows, sinusoids(positions, width))
         of_each_position = sinusoids(tf.range(tf.reduce_max(positions) + 1), width)
         return add(rows, tf.gather(of_each_position, positions))
 
@@ -134,7 +150,7 @@ class BlockModel(Layer):
         return RotaryPositions(positions) if self.config.positions == "rotary" else None
 
     def _encode(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout) -> Source:
-        layout = TokenRows(lengths)
+        layout = sentence_layout(source, lengths)
         rows = self._embed(self._source_table, layout.pack(source), layout.positions)
         rows = dropout.whole_rows(rows, self.config.token_dropout)
         context = Pass(layout, self._rotary(layout.positions))
@@ -145,7 +161,7 @@ class BlockModel(Layer):
     ) -> tuple[tf.Tensor, TokenRows]:
         """Gives the decoder's top rows, and their layout."""
         source = self._encode(batch.source, batch.source_length, dropout)
-        layout = TokenRows(batch.target_length)
+        layout = sentence_layout(batch.target_input, batch.target_length)
         rows = self._embed(_TARGET_TABLE, layout.pack(batch.target_input), layout.positions)
         rows = dropout.whole_rows(rows, self.config.token_dropout)
         context = Pass(layout, self._rotary(layout.positions), source, alignments)

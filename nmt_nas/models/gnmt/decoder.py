@@ -125,7 +125,7 @@ class Decoder(tf.keras.layers.Layer):
             self.scorer.read_all(), keys, packing.lengths
         )
         weights = weights._replace(scorer=scorer_weights)
-        is_real = tf.sequence_mask(packing.lengths)[:, None]
+        is_real = tf.sequence_mask(packing.lengths, packing.num_steps)[:, None]
         memory = Memory(Matrix(packing.unpack(values)), prepared, is_real)
         return Start(state, memory, weights, embedding_kernel, keys, packing.lengths)
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 from nmt_nas.kernels.packing import Packing
 from nmt_nas.kernels.products import dense
 from nmt_nas.kernels.scan import scan
+from nmt_nas.layers import cudnn_lstm
 from nmt_nas.layers.cells import Cell, State, Weights
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.models.gnmt.config import ModelConfig
@@ -34,17 +35,18 @@ class Stack(tf.keras.layers.Layer):
         """Returns the top layer's outputs [rows, units], and each layer's final state."""
         final_states = []
         for layer, cell in enumerate(self.cells):
-            states = _run_cell(cell, dropout(inputs), packing)
-            final_states.append(tuple(packing.last(part) for part in states))
-            outputs = states[-1]
+            outputs, final_state = _run_cell(cell, dropout(inputs), packing)
+            final_states.append(final_state)
             if self._is_residual and layer > 0:
                 outputs += inputs
             inputs = outputs
         return outputs, final_states
 
 
-def _run_cell(cell: Cell, inputs: tf.Tensor, packing: Packing) -> list[tf.Tensor]:
-    """Returns each part of the cell's state after every step: [rows, units] each."""
+def _run_cell(cell: Cell, inputs: tf.Tensor, packing: Packing) -> tuple[tf.Tensor, State]:
+    """Returns h after every step, [rows, units], and each sentence's last state."""
+    if cudnn_lstm.takes(cell):
+        return cudnn_lstm.read(cell, inputs, packing)
 
     def step(
         projected: tf.Tensor, state: State, weights: Weights, _: object
@@ -53,14 +55,15 @@ def _run_cell(cell: Cell, inputs: tf.Tensor, packing: Packing) -> list[tf.Tensor
         return new_state, new_state
 
     input_kernel, weights = cell.read_weights()
-    return scan(
+    states = scan(
         step,
         packing,
         inputs=dense(inputs, input_kernel),
-        state=cell.zero_state(packing.batch_sizes[0]),
+        state=cell.zero_state(tf.size(packing.lengths)),
         weights=weights,
         num_outputs=cell.num_states,
     )
+    return states[-1], tuple(packing.last(part) for part in states)
 
 
 class Encoder(tf.keras.layers.Layer):

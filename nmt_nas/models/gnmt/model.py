@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.kernels.cross_entropy import total_cross_entropy
+from nmt_nas.kernels.cross_entropy import padded_cross_entropy, total_cross_entropy
 from nmt_nas.kernels.nests import Nest
 from nmt_nas.kernels.packing import Packing
+from nmt_nas.kernels.padded_layouts import time_layout
 from nmt_nas.layers.base import Projection
 from nmt_nas.layers.cells import State
 from nmt_nas.layers.dropout import Dropout
@@ -72,7 +73,7 @@ class Seq2Seq(tf.keras.layers.Layer):
 
     def start(self, source: tf.Tensor, lengths: tf.Tensor, dropout: Dropout | None = None) -> Start:
         """Encodes ids [batch, source], of at least one token each, and starts the decoder."""
-        packing = Packing(lengths)
+        packing = time_layout(source, lengths)
         encoded = None
         states: list[State] = []
         if self.encoder:
@@ -97,16 +98,20 @@ class Seq2Seq(tf.keras.layers.Layer):
         outputs, packing = self._teacher_force(batch, dropout, "output")
         labels = packing.pack(batch.target_output)
         kernel = self.output_projection.read("kernel")
+        smoothing = 0.0 if seed is None else self.config.label_smoothing
         if seed is not None and self.config.num_sampled_softmax:
             drawn, chances = draw_classes(kernel.shape[1], self.config.num_sampled_softmax, seed)
-            total = total_sampled_loss(outputs, kernel, labels, drawn, chances)
+            total = total_sampled_loss(outputs, kernel, labels, drawn, chances, packing.counts)
+        elif packing.counts is not None:
+            logits = self.output_projection(outputs)
+            total = padded_cross_entropy(logits, labels, packing.counts, smoothing)
         else:
-            smoothing = 0.0 if seed is None else self.config.label_smoothing
             total = total_cross_entropy(outputs, kernel, labels, smoothing)
         predictions = tf.reduce_sum(batch.target_length)
         return Loss(
             total=total,
-            divisor=tf.size(batch.target_length),  # The tutorial averages over sentences.
+            # The tutorial averages over sentences. A filler is none.
+            divisor=tf.math.count_nonzero(batch.target_length, dtype=tf.int32),
             predictions=predictions,
             words=predictions + tf.reduce_sum(batch.source_length),
         )
@@ -126,7 +131,7 @@ class Seq2Seq(tf.keras.layers.Layer):
     ) -> tuple[tf.Tensor, Packing]:
         """Returns one field of the decoder's steps, [rows, ...], and the layout of those rows."""
         start = self.start(batch.source, batch.source_length, dropout)
-        packing = Packing(batch.target_length)
+        packing = time_layout(batch.target_input, batch.target_length)
         embedded = self.target_embedding(packing.pack(batch.target_input))
         return teacher_force(self.decoder, start, embedded, packing, dropout, field), packing
 

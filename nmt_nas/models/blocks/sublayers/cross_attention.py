@@ -6,8 +6,8 @@ from typing import Self
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.kernels.heads import join_heads, split_heads
 from nmt_nas.kernels.nests import Nest
+from nmt_nas.kernels.step_attention import BeamHeads
 from nmt_nas.layers.masks import padding_mask
 from nmt_nas.models.blocks.heads import Attended, Attention, Heads
 from nmt_nas.models.blocks.sublayer import Branch, Pass, Place, Source, Step
@@ -48,8 +48,7 @@ class _Branch(Heads):
         return Attended(keys, values, layout.lengths), mask
 
     def step(self, rows: tf.Tensor, context: Step) -> tuple[tf.Tensor, Nest]:
-        """All the hypotheses of a beam are queries of the one sentence."""
         attended, mask = context.memory
-        queries = split_heads(self.queries(rows), tf.size(attended.lengths), self.heads, self.depth)
-        contexts = self.contexts(queries, attended, mask)
-        return self.join(join_heads(contexts, self.heads, self.depth)), ()
+        layout = BeamHeads(tf.shape(rows)[0], tf.size(attended.lengths), self.heads, self.depth)
+        contexts = self.step_contexts(layout.split(self.queries(rows)), attended, mask)
+        return self.join(layout.join(contexts)), ()

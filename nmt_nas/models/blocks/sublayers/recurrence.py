@@ -16,6 +16,7 @@ from nmt_nas.kernels.nests import Nest
 from nmt_nas.kernels.packing import Packing
 from nmt_nas.kernels.products import dense
 from nmt_nas.kernels.scan import scan
+from nmt_nas.layers import cudnn_lstm
 from nmt_nas.layers.cells import Cell, GRUCell, LSTMCell, State, Weights
 from nmt_nas.layers.tree_cell import TreeCell
 from nmt_nas.models.blocks.sublayer import Branch, Pass, Place, Step, Sublayer
@@ -104,6 +105,8 @@ class _Branch(Branch):
 
 def _read(cell: Cell, inputs: tf.Tensor, packing: Packing) -> tf.Tensor:
     """Gives the cell's h after every step: [rows, units]."""
+    if cudnn_lstm.takes(cell):
+        return cudnn_lstm.read(cell, inputs, packing)[0]
 
     def step(
         projected: tf.Tensor, state: State, weights: Weights, _: object
@@ -113,5 +116,5 @@ def _read(cell: Cell, inputs: tf.Tensor, packing: Packing) -> tf.Tensor:
 
     input_kernel, weights = cell.read_weights()
     projected = dense(inputs, input_kernel)
-    start = cell.zero_state(packing.batch_sizes[0])
+    start = cell.zero_state(tf.size(packing.lengths))
     return scan(step, packing, inputs=projected, state=start, weights=weights, num_outputs=1)[0]

@@ -6,7 +6,6 @@ from typing import Self
 import tensorflow as tf
 
 from nmt_nas.errors import InputError
-from nmt_nas.kernels.heads import join_heads, split_heads
 from nmt_nas.kernels.nests import Nest
 from nmt_nas.layers.masks import causal_mask, padding_mask
 from nmt_nas.models.blocks.heads import Attended, Attention, Heads
@@ -64,12 +63,12 @@ class _Branch(Heads):
         hypotheses = tf.shape(rows)[0]
 
         def by_head(newest: tf.Tensor) -> tf.Tensor:
-            return split_heads(newest, hypotheses, self.heads, self.depth)
+            return tf.reshape(newest, [-1, self.heads, 1, self.depth])
 
         old_keys, old_values = context.cache
         keys = tf.concat([old_keys, by_head(self.keys(rows, context.rotary))], axis=2)
         values = tf.concat([old_values, by_head(self.value(rows))], axis=2)
         attended = Attended(keys, values, tf.fill([hypotheses], tf.shape(keys)[2]))
         queries = by_head(self.queries(rows, context.rotary))
-        contexts = self.contexts(queries, attended, mask=None)  # No later token exists to mask.
-        return self.join(join_heads(contexts, self.heads, self.depth)), (keys, values)
+        contexts = self.step_contexts(queries, attended, mask=None)  # No later token exists yet.
+        return self.join(tf.reshape(contexts, [-1, self.heads * self.depth])), (keys, values)
