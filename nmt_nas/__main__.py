@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nmt_nas import api
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import auto, describe, prepare, studies, translation
+from nmt_nas.commands import auto, describe, prepare, serve, studies, translation
 
 COMMANDS = [
     auto.COMMAND,
@@ -16,6 +16,7 @@ COMMANDS = [
     translation.evaluate_command(api.MODELS),
     describe.COMMAND,
     translation.export_command(api.MODELS),
+    serve.command(api.NMT_NAS),
 ]
 
 

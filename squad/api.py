@@ -8,12 +8,12 @@ from nmt_nas.api.results import Prepared
 from nmt_nas.api.studies import Studies
 from nmt_nas.cli.parser import Keyword, PathLike
 from nmt_nas.errors import InputError
+from nmt_nas.exports import Exported
 from nmt_nas.settings import merge
 from nmt_nas.text.downloads import cache_folder
 from nmt_nas.text.lines import read_lines
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.result import Trained
-from nmt_nas.training.saved_model import Exported
 from squad import data_folder, download, model_folder
 from squad.answering import answer_all, load_answerer
 from squad.binary import SQUAD_NAS, EvaluateFlags, ExportFlags, PrepareFlags, ReaderTrainFlags

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from nmt_nas.training.saved_model import Exported, write_version
+from nmt_nas.exports import Exported
+from nmt_nas.training.saved_model import write_version
 from squad.answerer import Answerer
 
 

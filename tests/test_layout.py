@@ -10,13 +10,17 @@ from tests.paths import ROOT
 
 PACKAGE = ROOT / "nmt_nas"
 BASE = {
-    *("console", "errors", "files", "folders", "formats", "limits", "plugins"),
-    *("runtime", "scores", "settings", "watchdog"),
+    *("console", "errors", "exports", "files", "folders", "formats", "gpus", "limits"),
+    *("network_disks", "plugins", "runtime", "scores", "settings", "watchdog"),
 }
 MAY_IMPORT = {
     "commands": {"api", "cli", "models", "search", "spaces"},
     "seq2seq": {"api"},
-    "api": {"tutorial", "models", "translation", "search", "training", "text", "spaces", "cli"},
+    "api": {
+        *("tutorial", "serving", "models", "translation", "search"),
+        *("training", "text", "spaces", "cli"),
+    },
+    "serving": {"translation", "text"},
     "tutorial": {"models", "translation", "training", "text"},
     "models": {"translation", "training", "layers", "kernels", "text", "spaces"},
     "translation": {"search", "training", "kernels", "text"},

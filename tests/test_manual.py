@@ -67,6 +67,8 @@ def test_the_readmes_commands_on_a_tiny_corpus(cli, tiny_data, tmp_path, in_proc
         if name == "auto":  # `test_model_search.py` runs it. Here, its model is what comes next.
             shutil.copytree(ROOT / "tests/stored/block_model", tmp_path / "runs/mine/model")
             continue
+        if name == "serve":  # It never returns. `test_serve.py` runs it.
+            continue
         printed[name] = cli(name, *flags, *QUICKER.get(name, []), main=binary.main)
     assert '"bleu"' in printed["evaluate"].out
     assert list((tmp_path / "runs/winner").glob("translate.ckpt-1.*"))

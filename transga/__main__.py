@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from nmt_nas.cli.app import run_binary
-from nmt_nas.commands import studies, translation
+from nmt_nas.commands import serve, studies, translation
 from transga import api, describe
 from transga.binary import TRANSGA
 
@@ -15,6 +15,7 @@ COMMANDS = [
     translation.evaluate_command(api.MODELS),
     describe.COMMAND,
     translation.export_command(api.MODELS),
+    serve.command(TRANSGA),
 ]
 
 

@@ -5,7 +5,17 @@ import logging
 import sys
 from collections.abc import Callable
 
-from benchmarks.stock import budgets, formula, ingredients, latency, peers, plot, steadiness
+from benchmarks.stock import (
+    budgets,
+    deadlines,
+    formula,
+    ingredients,
+    latency,
+    peers,
+    plot,
+    searches,
+    steadiness,
+)
 from benchmarks.stock.trials import Lab
 from nmt_nas.cli.app import Command, exit_status
 from nmt_nas.cli.flags import FlagGroups
@@ -13,12 +23,14 @@ from nmt_nas.cli.parser import Parser
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Values
 
-# `step_times` and `latencies` work in forks, so nothing here may start TensorFlow in this process.
+# Step times and latencies are taken in forks, so nothing here may start TensorFlow.
 EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "baseline": Lab.baseline_minutes,
     "step_times": formula.step_times,
     "latencies": latency.decoding_times,
+    "engine_latencies": functools.partial(latency.decoding_times, engine="ctranslate2"),
     "ingredients": ingredients.leave_each_out,
+    "doubtful": ingredients.leave_doubtful_out,
     "steadiness": steadiness.train_random_models,
     "short": functools.partial(budgets.train, corpus="multi30k", budgets=("T/3", "T")),
     "long": functools.partial(budgets.train, corpus="multi30k", budgets=("8T",)),
@@ -29,6 +41,12 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "peers": functools.partial(peers.race, corpus="multi30k"),
     "peers_tatoeba": functools.partial(peers.race, corpus="tatoeba"),
     "plot": plot.draw,
+    "search_multi30k": functools.partial(searches.judge, corpus="raw_multi30k"),
+    "search_tatoeba": functools.partial(searches.judge, corpus="tatoeba", with_random=True),
+    "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),
+    "as_long_tatoeba": functools.partial(searches.train_as_long, corpus="tatoeba"),
+    "rounds": functools.partial(searches.first_round_against_last, corpus="raw_multi30k"),
+    "auto": functools.partial(deadlines.run_auto, corpus="raw_multi30k"),
 }
 PARSER = Parser(lambda: FlagGroups((Lab,)))
 

@@ -4,54 +4,66 @@ import functools
 import multiprocessing
 import os
 import statistics
+import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
+import ctranslate2
 import numpy as np
 
 from benchmarks.stock.trials import Lab, Row
 from nmt_nas.api import NMT_NAS, planning
+from nmt_nas.models.blocks import ctranslate2_spec, stock
 from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.spaces.model_space import ModelSpace
 from nmt_nas.spaces.space import pick
+from nmt_nas.training.checkpoints import values_of
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.cost import Load
 from nmt_nas.training.devices import Devices
 from nmt_nas.translation.budget import Estimator
 from nmt_nas.translation.inference import Inference
-from nmt_nas.translation.sides import read_sides
+from nmt_nas.translation.model import TranslationModel
+from nmt_nas.translation.sides import Side, read_sides
 
 _SEEDS = range(100, 120)
 _TIMED_CALLS = 9
+Sides = tuple[Side, Side]
 
 
-def decoding_times(lab: Lab) -> None:
+def decoding_times(lab: Lab, engine: str = "") -> None:
     """The formula's constants were set on other seeds than these."""
-    layers = NMT_NAS.read("search", {"preset": "stock"}).layers
+    layers = NMT_NAS.read("search", {"preset": "stock", "engine": engine}).layers
     planner = planning.plan(NMT_NAS, layers, lab.multi30k_dir, for_search=True).planner
     assert planner, "Stock always has one."
-    space = ModelSpace()
+    space = ModelSpace(stock.FIXED_FOR_CTRANSLATE2 if engine else ())
+    table = lab.table(f"{engine}_latencies" if engine else "latencies")
     for seed in _SEEDS:
         random = np.random.default_rng(seed)
         minutes = pick((1, 4, 15, 60), random)
         candidate = space.candidate(space.sample(random))
         settings = planner.with_minutes(minutes).settings_for(candidate)
         key = {"seed": seed, "minutes": minutes, "changes": candidate.label}
-        lab.table("latencies").row(key, functools.partial(_time_apart, planner.estimator, settings))
+        table.row(key, functools.partial(_time_apart, planner.estimator, settings, engine))
 
 
-def _time_apart(estimator: Estimator, settings: BlockSettings) -> Row:
+def _time_apart(estimator: Estimator, settings: BlockSettings, engine: str) -> Row:
     """Works in a fork of this process, which has imported TensorFlow and has not started it."""
     sentence = estimator.median_sentence(settings)
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        measured = pool.submit(_milliseconds, estimator, settings, sentence).result()
-    assert estimator.core_speed, "A search's estimator has it."
-    predicted = 1000 * estimator.core_speed.decoding_seconds(settings.decoding_cost(sentence))
+        measured = pool.submit(_milliseconds, estimator, settings, sentence, engine).result()
+    speed = estimator.core_speed
+    assert speed, "A search's estimator has it."
+    formula = speed.ctranslate2_seconds if engine else speed.decoding_seconds
+    predicted = 1000 * formula(settings.decoding_cost(sentence))
     return {"predicted_ms": predicted, "ms": measured, "error": abs(predicted / measured - 1)}
 
 
-def _milliseconds(estimator: Estimator, settings: BlockSettings, sentence: Load) -> float:
+def _milliseconds(
+    estimator: Estimator, settings: BlockSettings, sentence: Load, engine: str
+) -> float:
     collect_garbage_less_often()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     Devices.local(DeviceConfig(num_gpus=0, num_intra_threads=1, num_inter_threads=1))
@@ -59,12 +71,36 @@ def _milliseconds(estimator: Estimator, settings: BlockSettings, sentence: Load)
     sides = read_sides(estimator.folder, settings.vocabulary_plan)
     model = greedy.build_model(sides)
     model.initialize(seed=1)
-    inference = Inference(model, [side.vocabulary for side in sides], greedy)
-    # Random weights hardly ever choose the end marker, so the limit is the length.
     source = list(range(10, 10 + round(sentence.source_tokens)))
+    decoder = _in_ctranslate2 if engine else _in_tensorflow
+    decode = decoder(model, greedy, sides, source, round(sentence.target_tokens))
     seconds = []
     for _ in range(1 + _TIMED_CALLS):
         started = time.perf_counter()
-        inference.decode([source], limits=[round(sentence.target_tokens)])
+        decode()
         seconds.append(time.perf_counter() - started)
     return 1000 * statistics.median(seconds[1:])
+
+
+def _in_tensorflow(
+    model: TranslationModel, settings: BlockSettings, sides: Sides, source: list[int], steps: int
+) -> Callable[[], object]:
+    inference = Inference(model, [side.vocabulary for side in sides], settings)
+    # Random weights hardly ever choose the end marker, so the limit is the length.
+    return functools.partial(inference.decode, [source], limits=[steps])
+
+
+def _in_ctranslate2(
+    model: TranslationModel, settings: BlockSettings, sides: Sides, source: list[int], steps: int
+) -> Callable[[], object]:
+    vocabularies = [side.vocabulary for side in sides]
+    weights = values_of(model.named_weights())
+    spec = ctranslate2_spec.transformer(settings.model, weights, vocabularies, len(source) + steps)
+    spec.optimize()
+    with tempfile.TemporaryDirectory() as folder:
+        spec.save(folder)
+        translator = ctranslate2.Translator(folder, intra_threads=1)
+    tokens = [vocabularies[0].tokens[index] for index in source]
+    return functools.partial(
+        translator.translate_batch, [tokens], beam_size=1, max_decoding_length=steps
+    )

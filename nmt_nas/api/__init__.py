@@ -17,6 +17,7 @@ from nmt_nas.api.results import Built, Evaluation, Prepared
 from nmt_nas.api.studies import Studies
 from nmt_nas.api.translation_models import TranslationModels
 from nmt_nas.errors import InputError, RunError
+from nmt_nas.exports import Exported
 from nmt_nas.scores import Metric
 from nmt_nas.search.strategies.base import Pause, Proposal, Strategy, StrategyState
 from nmt_nas.search.task import Job, Outcome, State, Task
@@ -25,7 +26,6 @@ from nmt_nas.spaces.choice import Choice
 from nmt_nas.spaces.product import product
 from nmt_nas.spaces.space import Space
 from nmt_nas.training.result import Trained
-from nmt_nas.training.saved_model import Exported
 
 __all__ = [
     "Built",

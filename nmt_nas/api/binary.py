@@ -19,9 +19,11 @@ from nmt_nas.search.strategies.catalog import SearchSettings
 from nmt_nas.search.table_task import TableTask
 from nmt_nas.search.task import Task
 from nmt_nas.search.training_task import TrainingTask
+from nmt_nas.serving.config import ServeConfig
 from nmt_nas.settings import Config, Values, fields_of, merge
 from nmt_nas.spaces.catalog import MODEL_SPACE, SpaceSettings
 from nmt_nas.spaces.space import Space
+from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.settings import RunSettings, family_for, groups_of
 
 MODEL_SEARCH_PRESET = "stock_search"
@@ -83,6 +85,7 @@ class Binary:
             "search": FlagGroups((*of_search, *self.budget_groups), of_models),
             "compare": FlagGroups((CompareFlags, *self.budget_groups, WorkerConfig), of_models),
             "report": FlagGroups((ReportFlags,)),
+            "serve": FlagGroups((ServeConfig, DeviceConfig)),
             **self.model_commands,
         }
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nmt_nas.cli.flags import FlagGroups
+from nmt_nas.errors import InputError
+from nmt_nas.exports import CTRANSLATE2, SAVED_MODEL
 from nmt_nas.folders import has_weights
 from nmt_nas.settings import Config, redefault, setting
 from nmt_nas.text.catalog import DATASETS
@@ -185,10 +187,21 @@ class EvaluateFlags(Config):
 
 @dataclasses.dataclass(frozen=True)
 class ExportFlags(Config):
-    """Folders"""
+    """Folders and format"""
 
     model_dir: str = setting("", "A folder from `train`, or the tutorial's out_dir.")
     export_dir: str = setting("", "Gets a new numbered version, as TensorFlow Serving expects.")
+    format: str = setting(
+        SAVED_MODEL,
+        "ctranslate2 is faster on a CPU, and takes only plain Transformers.",
+        choices=(SAVED_MODEL, CTRANSLATE2),
+    )
+    quantization: str = setting("", "Of CTranslate2's weights.", choices=("", "int8"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.quantization and self.format != CTRANSLATE2:
+            raise InputError(f"--quantization needs --format={CTRANSLATE2}.")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Planner:
     estimator: Estimator
     minutes: float  # That a whole `train` command may take; 0 leaves the steps as they are given.
     is_sized: bool  # By stock's rule.
+    engine: str = ""  # That which must be able to run the model, if not TensorFlow.
 
     @property
     def groups(self) -> Sequence[type[Config]]:
@@ -49,7 +50,8 @@ class Planner:
         if not isinstance(settings, BlockFamily):
             return None
         description = " ".join(self.chosen_flags(candidate))
-        return Footprint(self._parameters(settings), self._latency_ms(settings), description)
+        size = (self._parameters(settings), self._latency_ms(settings))
+        return Footprint(*size, description, self._obstacle(settings))
 
     def worker_seconds(self, share: float) -> float:
         """Predicts how long a worker takes over one run of the unchanged model."""
@@ -104,7 +106,17 @@ class Planner:
     def _latency_ms(self, settings: BlockFamily) -> float:
         speed = self.estimator.core_speed
         cost = settings.decoding_cost(self.estimator.median_sentence(settings))
-        return round(1000 * speed.decoding_seconds(cost), 2) if speed else 0.0
+        if not speed:
+            return 0.0
+        seconds = speed.ctranslate2_seconds(cost) if self.engine else speed.decoding_seconds(cost)
+        return round(1000 * seconds, 2)
+
+    def _obstacle(self, settings: BlockFamily) -> str:
+        if not self.engine:
+            return ""
+        from nmt_nas.models.blocks.ctranslate2_form import obstacle  # It loads TensorFlow.
+
+        return obstacle(settings.block_config)
 
     def _steps_within(self, settings: TranslationSettings) -> int:
         estimate = self.estimator.estimate(settings)

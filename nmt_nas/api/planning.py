@@ -12,11 +12,11 @@ from nmt_nas.api.flags import BudgetFlags
 from nmt_nas.api.planner import Planner
 from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
+from nmt_nas.gpus import visible_cards
 from nmt_nas.limits import Limits
 from nmt_nas.models.blocks import stock
 from nmt_nas.models.blocks.changes import StockChanges
 from nmt_nas.models.blocks.settings import BlockSettings
-from nmt_nas.runtime import visible_gpus
 from nmt_nas.settings import Values, merge
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
@@ -75,7 +75,8 @@ def plan(
     if binary.stock_groups and not is_sized and StockChanges.from_values(values) != StockChanges():
         raise InputError(f"--{min(StockChanges.pick(values))} changes stock. Add --preset=stock.")
     has_formula = isinstance(settings, TranslationSettings)
-    if not (minutes or is_sized or (for_search and limits.max_latency_ms and has_formula)):
+    needs_footprints = for_search and has_formula and (limits.max_latency_ms or limits.engine)
+    if not (minutes or is_sized or needs_footprints):
         return Planned(settings)
     if is_sized and not isinstance(settings, BlockSettings):
         raise InputError("--auto_size makes a block model, of `nmt-nas`.")
@@ -83,21 +84,24 @@ def plan(
         raise InputError("Missing --data_dir: the size and the steps depend on the corpus.")
     folder = DataFolder.open(Path(data_dir).expanduser())
 
-    wanted = {"speed": devices}
+    spares_gpus = values.get("num_gpus") == 0 and bool(visible_cards())
+    wanted = {"speed": dataclasses.replace(devices, num_gpus=0) if spares_gpus else devices}
     if for_search:
-        wanted["worker_speed"] = _WORKER_DEVICES
+        wanted["worker_speed"] = _ONE_CORE if spares_gpus else _WORKER_DEVICES
     if for_search or limits.max_latency_ms:
-        wanted["core_speed"] = _ONE_CORE if visible_gpus() else _WORKER_DEVICES
+        wanted["core_speed"] = _ONE_CORE if visible_cards() else _WORKER_DEVICES
     estimator = Estimator(folder, **_speeds(wanted, settings.training.precision, saved or {}))
 
     given = settings.values()
     if is_sized:
         given = {name: value for name, value in given.items() if name in values}
         given |= StockChanges.pick(values) | Limits.pick(values)
+        if limits.engine:
+            given = {**stock.FOR_CTRANSLATE2, **given}
     if minutes:
         given.pop("num_train_steps", None)
     family = cast(type[TranslationSettings], type(settings))
-    planner = Planner(family, given, estimator, minutes, is_sized)
+    planner = Planner(family, given, estimator, minutes, is_sized, limits.engine)
     _check_limits(planner, limits)
     return Planned(planner.settings_for({}), planner)
 
@@ -129,6 +133,8 @@ def _speeds(wanted: Mapping[str, DeviceConfig], precision: str, saved: Values) -
 
 def _check_limits(planner: Planner, limits: Limits) -> None:
     footprint = planner.footprint({}) if planner.is_sized and limits else None
+    if footprint and footprint.obstacle:
+        raise InputError(footprint.obstacle)
     if footprint and (excess := limits.excess(footprint)):
         shape = " ".join(planner.chosen_flags({})[:2])
         raise InputError(

@@ -11,6 +11,7 @@ from nmt_nas.api.planner import Planner
 from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
 from nmt_nas.limits import Limits
+from nmt_nas.models.blocks import stock
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
@@ -81,6 +82,8 @@ def _kept_settings(binary: Binary, given: Given, data_dir: str) -> list[str]:
             f"--keep_fixed names {min(unknown)!r}, which is not a setting of the model."
         )
     kept |= (given.own_names & binary.setting_names) - set(Limits.names())
+    if Limits.from_values(given.values).engine:
+        kept |= set(stock.FIXED_FOR_CTRANSLATE2)
     if not can_rescale(DataFolder.open(Path(data_dir).expanduser())):
         _log.info("The vocabulary's size is not searched: that needs --subword_option=spm.")
         kept.add("vocab_scale")

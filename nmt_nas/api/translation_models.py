@@ -15,12 +15,12 @@ from nmt_nas.api.full_size import with_winner
 from nmt_nas.api.results import Evaluation
 from nmt_nas.cli.parser import Keyword, PathLike
 from nmt_nas.errors import InputError
+from nmt_nas.exports import CTRANSLATE2, Exported
 from nmt_nas.folders import has_weights
 from nmt_nas.settings import Values, merge
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.result import Trained
-from nmt_nas.training.saved_model import Exported
 from nmt_nas.translation.config import expand_beam
 from nmt_nas.translation.model_folder import SETTINGS_FILE, ModelFolder
 from nmt_nas.translation.settings import TranslationSettings
@@ -127,7 +127,7 @@ class TranslationModels:
         beam: int | None = None,
         **others: Keyword,
     ) -> Exported:
-        """Writes a model as the next numbered SavedModel under `export_dir`."""
+        """Writes a model as the next numbered version under `export_dir`."""
         given = self.binary.read(
             "export", others, model_dir=model_dir, export_dir=export_dir, beam=beam
         )
@@ -135,10 +135,15 @@ class TranslationModels:
         flags.require("model_dir", "export_dir")
         folder = open_model_folder(Path(flags.model_dir).expanduser(), self._kind)
         settings = folder.settings.with_decoding(self._decoding(given.values))
+        export_dir = Path(flags.export_dir).expanduser()
+        if flags.format == CTRANSLATE2:
+            from nmt_nas.models.blocks import ctranslate2_export
+
+            return ctranslate2_export.export(folder, settings, export_dir, flags.quantization)
 
         from nmt_nas.translation.export import export
 
-        return export(folder, settings, Path(flags.export_dir).expanduser())
+        return export(folder, settings, export_dir)
 
     def load_translator(self, values: Values) -> "Translator":
         """Makes the translator that a command's flags ask for, on the devices that they name."""

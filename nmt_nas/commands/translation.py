@@ -57,7 +57,9 @@ def export_command(models: TranslationModels) -> Command:
     def run(keywords: Values) -> None:
         print_json(models.export(**keywords).summary())
 
-    return models.binary.command("export", "Write a model as a SavedModel.", run)
+    return models.binary.command(
+        "export", "Write a model as a SavedModel, or for CTranslate2.", run
+    )
 
 
 def _n_best_rows(by_line: Sequence[Sequence["Translation"]], first_number: int) -> Iterator[str]:

@@ -54,8 +54,9 @@ class Plan:
                 "--reward_metric=bits_per_character, or --keep_fixed=vocab_scale."
             )
         limits = Limits.from_values(spaces.values())
-        if limits.max_latency_ms and not task.footprint(Candidate()):
-            raise InputError("--max_latency_ms needs a block model, as with --space=model.")
+        for name in ("max_latency_ms", "engine"):
+            if getattr(limits, name) and not task.footprint(Candidate()):
+                raise InputError(f"--{name} needs a block model, as with --space=model.")
         job = Job({}, seed, (), parent, spaces.max_parameters, search.max_step_seconds)
         return cls(
             task,

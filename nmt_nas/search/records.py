@@ -40,7 +40,8 @@ class Records:
         }
 
     def save_footprint(self, run: Run, footprint: Footprint) -> None:
-        self._db.execute("REPLACE INTO footprints VALUES (?, ?, ?, ?)", (run.id, *footprint))
+        row = (run.id, footprint.parameters, footprint.latency_ms, footprint.description)
+        self._db.execute("REPLACE INTO footprints VALUES (?, ?, ?, ?)", row)
 
     def footprints(self) -> dict[int, Footprint]:
         """Gives, by each run's id, that of its model at the final budget."""

@@ -28,6 +28,7 @@ class SpaceSettings(Config):
     space: str = setting("", "What to propose: a built-in space, or a plugin's.")
     max_parameters: int = redefault(Limits, "max_parameters", 0)
     max_latency_ms: float = redefault(Limits, "max_latency_ms", 0.0)
+    engine: str = redefault(Limits, "engine", "")
     vary: tuple[str, ...] = setting(
         (),
         "A setting to search too, or to narrow: dropout=0:0.3 or num_units=96,128. It may be "

@@ -24,6 +24,7 @@ class DecodingCost(NamedTuple):
     """The work of translating one sentence. Ops are counted as in training, by `Cost`."""
 
     encoder_launches: float
+    encoder_products: float
     steps: float
     decoder_ops: float  # This and the weights are of one step, which reads each weight once.
     decoder_weights: float

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from nmt_nas.exports import Exported
 from nmt_nas.text.config import MAX_TOKENS
 from nmt_nas.text.graph_text import GraphText
-from nmt_nas.training.saved_model import Exported, write_version
+from nmt_nas.training.saved_model import write_version
 from nmt_nas.translation.inference import Inference
 from nmt_nas.translation.model_folder import ModelFolder
 from nmt_nas.translation.settings import TranslationSettings
@@ -23,7 +24,11 @@ class _Servable(tf.Module):
             # One more, blank line: the decoder needs a batch that is not empty.
             ids = text.encode(tf.concat([lines, [""]], 0))[:, : config.src_max_len_infer or None]
             lengths = tf.cast(ids.row_lengths(), tf.int32)
-            tf.debugging.assert_less_equal(lengths, MAX_TOKENS, "A text has too many tokens.")
+            fits = tf.debugging.assert_less_equal(
+                lengths, MAX_TOKENS, "A text has too many tokens."
+            )
+            with tf.control_dependencies([fits]):  # Or the encoder could start on such a text.
+                lengths = tf.identity(lengths)
             is_blank = lengths == 0
             decoded = inference.decode_batch(
                 source=tf.pad(ids.to_tensor(), [[0, 0], [0, 1]]),

@@ -12,6 +12,7 @@ from nmt_nas.api.automatic import splitting
 from nmt_nas.api.planner import Planner
 from nmt_nas.api.suggestions import Suggestions
 from nmt_nas.limits import Limits
+from nmt_nas.models.blocks.ctranslate2_form import obstacle
 from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
 from nmt_nas.translation.model_folder import ModelFolder
@@ -219,3 +220,25 @@ def test_auto_recovers_from_bad_input_in_the_same_folder(cli, tmp_path, known_sp
     for minutes in (0.01, 0.02):
         printed = cli("auto", *FILES, f"--max_minutes={minutes}", out, status=2)
         assert "leaves no time to train" in printed.err
+
+
+def test_a_search_for_an_engine_proposes_only_what_it_can_run(
+    cli, pieces, tmp_path, made_up_scores
+):
+    race = ["--race_rounds=2", "--max_children=6", "--race_seeds=1", "--max_minutes=0"]
+    flags = ["--space=model", "--engine=ctranslate2", "--keep_fixed=vocab_scale", *race]
+    cli("search", *flags, f"--data_dir={pieces}", f"--out_dir={tmp_path}")
+    with Store(tmp_path) as store:
+        standings = Standings(store)
+        assert all(run.is_complete for run in store.runs()) and len(standings.children) >= 6
+    for_engine = planner_for(pieces, train_minutes=4, engine="ctranslate2")
+    for child in standings.children:
+        assert obstacle(for_engine.settings_for(child.run.candidate).model) == ""
+
+    plain = {"encoder_layer": "self+ffn", "decoder_layer": "self+cross+ffn", "qk_norm": False}
+    in_tensorflow = planner_for(pieces, train_minutes=4, **plain).footprint({})
+    assert in_tensorflow.parameters == standings.baseline.footprint.parameters
+    assert standings.baseline.latency_ms < in_tensorflow.latency_ms / 2
+    assert "`rnn`" in Limits().excess(for_engine.footprint({"decoder_layer": "rnn+cross+ffn"}))
+    train = ["train", "--preset=stock", "--engine=ctranslate2", "--qk_norm", "--out_dir=unused"]
+    assert "--noqk_norm" in cli(*train, f"--data_dir={pieces}", status=2).err

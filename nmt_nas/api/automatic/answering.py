@@ -11,6 +11,7 @@ from nmt_nas.api.results import Built
 from nmt_nas.api.suggestions import Suggestions
 from nmt_nas.console import counted
 from nmt_nas.files import write_lines
+from nmt_nas.limits import Limits
 from nmt_nas.scores import Sample
 from nmt_nas.search.results import Step
 
@@ -42,7 +43,7 @@ def built(folder: AutoFolder) -> Built:
         text="\n".join(
             [
                 *_sentences(folder),
-                f"The evidence is in {folder.report}, and a SavedModel in {folder.export_dir}.",
+                f"The evidence is in {folder.report}, and the export in {folder.export_dir}.",
                 f"To translate:\n  {_translate_command(folder)}",
             ]
         ),
@@ -59,7 +60,10 @@ def _sentences(folder: AutoFolder) -> list[str]:
         f"{examined['sentences_a_second']:,.0f} sentences a second with its beam, and a single one "
         f"greedily in {examined['latency_ms']:.0f} ms.",
     ]
-    if 0 < folder.record["settings"]["max_latency_ms"] < examined["latency_ms"]:
+    limits = Limits.from_values(folder.record["settings"])
+    if limits.engine:
+        sentences.append("Those times are TensorFlow's. The export is for CTranslate2.")
+    elif 0 < limits.max_latency_ms < examined["latency_ms"]:
         sentences.append("That is over --max_latency_ms: the formula expected a quicker model.")
     split = Split(**folder.record["split"])
     trained = f"trained for {folder.record['train_minutes']:g} minutes"

@@ -139,7 +139,9 @@ def _build(folder: AutoFolder, settings: Values) -> None:
         folder.save(examined={**examined, "parameters": trained.parameters})
     if not (folder.export_dir / "1").exists():
         _log.info("Exporting.")
-        _MODELS.export(model_dir=folder.model_dir, export_dir=folder.export_dir)
+        _MODELS.export(
+            model_dir=folder.model_dir, export_dir=folder.export_dir, format=limits.engine or None
+        )
     answering.write_report(folder)
     folder.save(finished=True)
 

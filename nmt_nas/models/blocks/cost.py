@@ -40,6 +40,7 @@ def decoding_cost(config: BlockConfig, sentence: Load) -> DecodingCost:
             encoder += sublayer.cost(place, sentence) + around
     return DecodingCost(
         encoder_launches=encoder.launches,
+        encoder_products=encoder.products,
         steps=sentence.target_tokens,
         decoder_ops=decoder.ops,
         decoder_weights=decoder.weights,

@@ -64,6 +64,9 @@ SIZES = (
     Size(6, 4, 384, Reach(120, 8)),
     Size(6, 6, 512, Reach(400, 30)),
 )
+# What stock gives up under --engine=ctranslate2. `ctranslate2_form.py` has the reasons.
+FOR_CTRANSLATE2 = {"encoder_layer": "self+ffn", "decoder_layer": "self+cross+ffn", "qk_norm": False}
+FIXED_FOR_CTRANSLATE2 = (*FOR_CTRANSLATE2, "self_program", "cross_program", "conv_size", "rnn_cell")
 STAND_IN = SIZES[0].values()
 _ONLY_FOR_LIMITS = (Size(2, 1, 48, Reach(0, 0)), Size(1, 1, 32, Reach(0, 0)))
 

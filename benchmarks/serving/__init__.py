@@ -1,0 +1,1 @@
+"""The measurements behind "Serving" in docs/speed.md."""

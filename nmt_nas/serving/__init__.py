@@ -1,0 +1,1 @@
+"""A server for any export, which speaks TensorFlow Serving's REST protocol."""
