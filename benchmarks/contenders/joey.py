@@ -11,7 +11,7 @@ from joeynmt.config import _check_special_symbols
 from joeynmt.data import load_data
 from joeynmt.model import build_model
 from joeynmt.search import search
-from timing import Contender, Job, main, words_of
+from timing import Contender, Job, main, step_limit, words_of
 
 
 def recurrent(settings: dict[str, Any]) -> dict[str, Any]:
@@ -113,14 +113,17 @@ class Joey(Contender):
     def decode(self, path: str) -> list[list[str]]:
         model = self._model.eval()
         settings = self._job.settings
+        if self._job.work == "translate":
+            # This is not timed. A step projects its whole prefix, and reads only the last position.
+            model.decoder.output_layer.register_forward_pre_hook(lambda _, x: x[0][:, -1:])
         outputs = []
         for batch in self._tests[path].make_iter(settings["infer_batch_size"], **self._markers):
             order = batch.sort_by_src_length()
+            steps = step_limit(self._job, batch.src.shape[1])
+            width = settings.get("beam_width") or 1
+            penalty = settings.get("length_penalty_weight") or -1
             with torch.no_grad():
-                width = settings.get("beam_width") or 1
-                ids = search(model, batch, 80, width, settings.get("length_penalty_weight") or -1)[
-                    0
-                ]
+                ids = search(model, batch, steps, width, penalty)[0]
             for words in model.trg_vocab.arrays_to_sentences(ids[order]):
                 outputs.append([word for word in words if word != "</s>"])
         return outputs

@@ -11,7 +11,7 @@ os.environ["NO_GCE_CHECK"] = "true"
 import opennmt
 import tensorflow as tf
 import tensorflow_addons as tfa
-from timing import Contender, Job, main, side, words_of
+from timing import Contender, Job, main, side, step_limit, words_of
 
 
 def recurrent(settings: dict[str, Any]) -> opennmt.models.Model:
@@ -57,7 +57,6 @@ class OpenNMT(Contender):
         parameters = {
             "beam_width": settings.get("beam_width") or 1,
             "length_penalty": settings.get("length_penalty_weight", 0),
-            "maximum_decoding_length": 80,
             "label_smoothing": settings.get("label_smoothing", 0),
             "average_loss_in_time": "heads" in settings,
         }
@@ -112,9 +111,13 @@ class OpenNMT(Contender):
         dataset = self._model.examples_inputter.make_inference_dataset(
             path, self._job.settings["infer_batch_size"], length_bucket_width=5
         )
-        infer = self._infer or tf.function(
-            self._model.infer, input_signature=[dataset.element_spec]
-        )
+
+        def translate(source: dict[str, tf.Tensor]) -> Any:
+            longest = tf.shape(source["ids"])[1]
+            self._model.params["maximum_decoding_length"] = step_limit(self._job, longest)
+            return self._model.infer(source)
+
+        infer = self._infer or tf.function(translate, input_signature=[dataset.element_spec])
         self._infer = infer
         outputs = {}  # By line, since batches are sorted by length.
         for found in map(infer, dataset):

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 Job = SimpleNamespace  # `benchmarks/jobs.py` lists the fields.
 RESULT_MARK = "result: "
@@ -43,6 +44,11 @@ def side(job: Job, name: str, language: str) -> str:
 def words_of(job: Job, language: str) -> list[str]:
     """The vocabulary without its three markers, which each program spells in its own way."""
     return Path(side(job, "vocab", language)).read_text(encoding="utf-8").split("\n")[3:-1]
+
+
+def step_limit(job: Job, source_length: Any) -> Any:
+    """A peer that is being scored has our limit on a translation's tokens."""
+    return 2 * source_length + 10 if job.work == "translate" else 80
 
 
 def _train(contender: Contender, job: Job) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """OpenNMT-tf and JoeyNMT, given the time that `stock` has, and the best of three Transformers."""
 
 import functools
+import json
 import time
 from pathlib import Path
 
@@ -31,7 +32,13 @@ CONFIGURATIONS = {
     "small": dict(zip(_COLUMNS, (2, 1, 128, 384, 0.0, 0.004, 1024), strict=True)),
     "deep": dict(zip(_COLUMNS, (3, 2, 128, 384, 0.1, 0.004, 2048), strict=True)),
     "wide": dict(zip(_COLUMNS, (2, 2, 256, 512, 0.1, 0.002, 2048), strict=True)),
+    "plain_deep": dict(zip(_COLUMNS, (3, 2, 128, 384, 0.0, 0.004, 1024), strict=True)),
+    "plain_wide": dict(zip(_COLUMNS, (2, 1, 192, 512, 0.0, 0.003, 1024), strict=True)),
 }
+# Dropout and larger batches need many passes, which no peer makes over Tatoeba. JoeyNMT makes few
+# over Multi30k, too.
+_FOR_FEW_PASSES = ("small", "plain_deep", "plain_wide")
+_ON_MULTI30K = {"opennmt-tf": ("small", "deep", "wide"), "joeynmt": ("small", "deep", "plain_deep")}
 
 
 def race(lab: Lab, corpus: str) -> None:
@@ -41,14 +48,15 @@ def race(lab: Lab, corpus: str) -> None:
     bench = Bench(data_dir=data_dir, peers=lab.peers, work_dir=f"{lab.work_dir}/{corpus}")
     for peer in sorted(bench.commands.keys() - {OURS}):
         dev_scores = {}
-        for name in CONFIGURATIONS:
+        own = _ON_MULTI30K if corpus == "multi30k" else {}
+        for name in own.get(peer, _FOR_FEW_PASSES):
             key = {"corpus": corpus, "peer": peer, "configuration": name, "budget": "T"}
-            work = functools.partial(_train, bench, peer, name, lab.minutes("T"))
+            work = functools.partial(_scored, bench, peer, name, lab.minutes("T"), "dev")
             dev_scores[name] = float(lab.table("peers_on_dev").row(key, work)["dev_bleu"])
         best = max(dev_scores, key=dev_scores.__getitem__)
         for budget in ("T", "T/3"):
             key = {"corpus": corpus, "peer": peer, "configuration": best, "budget": budget}
-            work = functools.partial(_test, bench, peer, best, lab.minutes(budget))
+            work = functools.partial(_scored, bench, peer, best, lab.minutes(budget), "test")
             lab.table("peers").row(key, work)
 
 
@@ -58,23 +66,29 @@ def _job(bench: Bench, peer: str, name: str, minutes: float, work: str, **fields
 
 
 def _train(bench: Bench, peer: str, name: str, minutes: float) -> Row:
-    trained = _job(bench, peer, name, minutes, "race", started=time.time(), seconds=60 * minutes)
-    return {"minutes": minutes, **trained, **_scores(bench, peer, name, minutes, "dev")}
+    """Trains unless it has, since scoring can take long and be cut off."""
+    record = bench.model_dir(peer, f"{name}_{minutes:.3g}") / "trained.json"
+    if not record.exists():
+        found = _job(bench, peer, name, minutes, "race", started=time.time(), seconds=60 * minutes)
+        write_lines(record, [json.dumps(found)])
+    return {"minutes": minutes, **json.loads(record.read_text())}
 
 
-def _test(bench: Bench, peer: str, name: str, minutes: float) -> Row:
-    if not (bench.model_dir(peer, f"{name}_{minutes:.3g}") / "dev.out").exists():
-        _train(bench, peer, name, minutes)
-    return {"minutes": minutes, **_scores(bench, peer, name, minutes, "test")}
-
-
-def _scores(bench: Bench, peer: str, name: str, minutes: float, split: str) -> Row:
+def _scored(bench: Bench, peer: str, name: str, minutes: float, split: str) -> Row:
+    trained = _train(bench, peer, name, minutes)
     folder = DataFolder.open(Path(bench.data_dir))
-    source = str(folder.files(split)[0])
-    output = bench.model_dir(peer, f"{name}_{minutes:.3g}") / f"{split}.out"
-    files = {"warm_up_file": source, "input_file": source, "output_file": str(output)}
+    place = bench.model_dir(peer, f"{name}_{minutes:.3g}")
+    source = place / f"{split}.in"
+    output = place / f"{split}.out"
+    # A peer decodes a batch until its last hypothesis ends, so like lengths go together.
+    lines = list(read_lines(folder.files(split)[0]))
+    order = sorted(range(len(lines)), key=lambda row: lines[row].count(" "))
+    write_lines(source, [lines[row] for row in order])
+    files = {"warm_up_file": str(source), "input_file": str(source), "output_file": str(output)}
     _job(bench, peer, name, minutes, "translate", **files)
+
     tokenizer = folder.tokenizer()
-    write_lines(output, [tokenizer.decode(split_tokens(line)) for line in read_lines(output)])
+    in_order = sorted(zip(order, read_lines(output), strict=True))
+    write_lines(output, [tokenizer.decode(split_tokens(line)) for _, line in in_order])
     scores = evaluate(bench.data_dir, split, f"--predictions_file={output}")
-    return {f"{split}_{metric}": score for metric, score in scores.items()}
+    return trained | {f"{split}_{metric}": score for metric, score in scores.items()}
