@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from nmt_nas.errors import DivergedError
+from nmt_nas.errors import DivergedError, RunError
 from nmt_nas.kernels.padding import pad_batch
 from nmt_nas.layers.base import count_parameters
 from nmt_nas.training import checkpoints
@@ -31,6 +31,7 @@ _LOSS_SCALE = "loss_scale"
 _FIRST_LOSS_SCALE = 2.0**8
 _LEAST_LOSS_SCALE = 2.0**-8
 _STEPS_TO_DOUBLE = 2000
+_CHARACTERS_OF_A_CAUSE = 600  # TensorFlow puts a Python stack before it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -192,8 +193,20 @@ class Trainer:
         shapes = tuple(map(np.shape, batch)) if self._kernels == "xla" else ()
         is_new = shapes not in self._compiled_shapes
         self._compiled_shapes.add(shapes)
-        with compiling() if is_new else contextlib.nullcontext():
+        with self._first_of_its_shape() if is_new else contextlib.nullcontext():
             return list(update(batch, rate).numpy().tolist())
+
+    @contextlib.contextmanager
+    def _first_of_its_shape(self) -> Iterator[None]:
+        """A plugin may use an op that XLA lacks, and a machine may lack XLA's CUDA tools."""
+        try:
+            with compiling():
+                yield
+        except tf.errors.OpError as error:
+            if self._kernels != "xla":
+                raise
+            cause = error.message.strip()[-_CHARACTERS_OF_A_CAUSE:]
+            raise RunError(f"A compiled step failed. Try --kernels=packed.\n{cause}") from None
 
     def _update(self, batch: Any, rate: tf.Tensor) -> tf.Tensor:
         """Gives the fields of `Loss`, and the gradient's norm."""

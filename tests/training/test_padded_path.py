@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmt_nas.api import NMT_NAS
+from nmt_nas.errors import RunError
 from nmt_nas.kernels.padding import pad_batch, padded
 from nmt_nas.layers.dropout import Dropout
 from nmt_nas.text.batches import BATCH_SPEC, Batch
@@ -178,6 +179,22 @@ def test_compiled_dropout_differs_by_use_part_and_step():
             masks.update(row.tobytes() for row in weight.numpy())
             weight.assign(tf.zeros_like(weight))
     assert len(masks) == 8
+
+
+def test_an_op_that_xla_lacks_gets_the_cure():
+    weight = tf.Variable(1.0)
+
+    class Spelling:
+        def named_weights(self):
+            return {"weight": weight}
+
+        def loss(self, batch, seed):
+            number = tf.strings.to_number(tf.as_string(batch.source))
+            return Loss(weight * tf.reduce_sum(number), 1, 1, 1)
+
+    trainer = Trainer(Spelling(), TrainingConfig(kernels="xla"), BATCH_SPEC)
+    with pytest.raises(RunError, match="(?s)--kernels=packed.*AsString"):
+        next(trainer.run(lambda _: [PAIRS]))
 
 
 def test_dropout_and_a_scaled_loss_compile(monkeypatch):

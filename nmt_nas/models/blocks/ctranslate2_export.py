@@ -39,7 +39,7 @@ def export(
         "format": exports.CTRANSLATE2,
         "quantization": quantization or "none",
         "signature": "serving_default: text -> translation, score",
-        "text": f"`serve` takes and returns {kind} text. The engine itself takes tokens.",
+        "text": f"Takes and returns {kind} text when it is served. The engine itself takes tokens.",
         "imports": ["ctranslate2"],
         "src": folder.text.src,
         "tgt": folder.text.tgt,
