@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nmt_nas.api.describing import keras_lines
 from nmt_nas.cli.app import print_json
 from nmt_nas.commands.picture import draw_if_asked
 from nmt_nas.errors import InputError
@@ -68,6 +69,7 @@ def _describe(keywords: Values) -> None:
             "formula": program.formula(),
             "parameters": count_parameters(weights),
             "num_units": config.num_units,
+            "keras": keras_lines({"attention_program": str(program)}, config.num_units),
         }
     )
 

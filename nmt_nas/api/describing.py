@@ -1,5 +1,6 @@
 """What `nmt-nas describe` says of a translation model."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -46,10 +47,25 @@ def describe(given: Given) -> Description:
         "num_units": model.num_units,
         "vocab_size": target_size,
     }
+    if lines := keras_lines({space.flag: form for space, form in forms.items()}, model.num_units):
+        facts["keras"] = lines
     if planned.planner:
         facts["num_train_steps"] = settings.training.num_train_steps
         facts["step_seconds"] = planned.planner.estimator.estimate(settings).step_seconds
     return Description(forms, facts)
+
+
+def keras_lines(forms: Mapping[str, str], units: int) -> list[str]:
+    """Gives the Python that makes a cell or a program, by their flags, in a user's own model."""
+    calls = {}
+    if cell := forms.get("cell"):
+        calls["cell"] = f"TreeCell({units}, {cell!r})"
+    if program := forms.get("attention_program"):
+        calls["mechanism"] = f"StackAttentionMechanism({units}, {program!r})"
+        calls["attention"] = f"StackMultiHeadAttention(4, {max(1, units // 4)}, {program!r})"
+    classes = sorted(call.partition("(")[0] for call in calls.values())
+    lines = [f"{name} = {call}" for name, call in calls.items()]
+    return [f"from nmt_nas.keras import {', '.join(classes)}", *lines] if calls else []
 
 
 def _canonical_forms(settings: TranslationSettings) -> dict[Space, str]:

@@ -43,19 +43,12 @@ class ProgramScorer(Scorer):
 
     def __init__(self, units: int, program: Program) -> None:
         super().__init__()
-        self._schedule = ProgramSchedule(program.root, units, functools.partial(_apply_op, units))
+        self._schedule = schedule_of(program, units)
         self.is_pairwise = self._schedule.is_pairwise
         self.weight_names: dict[WeightKey, str] = {}
-        # Numbered in canonical order, so that programs of one canonical form share a layout.
-        for number, position in enumerate(expression.matrices(program.root)):
-            self._add("linear", position, f"linear_{number}/kernel", [units, units])
-            # `conv` is separable (section 2.3): a depthwise convolution, then a `linear`.
-            if program.ops[position] == "conv":
-                self._add("depthwise", position, f"linear_{number}/depthwise", [_CONV_SIZE, units])
-
-    def _add(self, kind: str, position: int, name: str, shape: list[int]) -> None:
-        self.weight_names[kind, position] = name
-        self.add_random(name, shape)
+        for key, (name, shape) in weight_layout(program, units).items():
+            self.weight_names[key] = name
+            self.add_random(name, shape)
 
     def prepare(
         self, named: NamedWeights, keys: tf.Tensor, lengths: tf.Tensor
@@ -68,6 +61,22 @@ class ProgramScorer(Scorer):
 
     def score(self, weights: StepWeights, prepared: PreparedKeys, queries: tf.Tensor) -> tf.Tensor:
         return self._schedule.score(weights, prepared, queries)
+
+
+def schedule_of(program: Program, units: int) -> ProgramSchedule:
+    return ProgramSchedule(program.root, units, functools.partial(_apply_op, units))
+
+
+def weight_layout(program: Program, units: int) -> dict[WeightKey, tuple[str, list[int]]]:
+    """Gives each weight's name and shape, by its kind and the position of its op."""
+    layout: dict[WeightKey, tuple[str, list[int]]] = {}
+    # Numbered in canonical order, so that programs of one canonical form share a layout.
+    for number, position in enumerate(expression.matrices(program.root)):
+        layout["linear", position] = (f"linear_{number}/kernel", [units, units])
+        # `conv` is separable (section 2.3): a depthwise convolution, then a `linear`.
+        if program.ops[position] == "conv":
+            layout["depthwise", position] = (f"linear_{number}/depthwise", [_CONV_SIZE, units])
+    return layout
 
 
 def _apply_op(

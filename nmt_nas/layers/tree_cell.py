@@ -31,12 +31,17 @@ class TreeCell(Cell):
 
     def step(self, weights: Weights, projected: tf.Tensor, state: State) -> State:
         c, h = state
-        from_x = tf.split(projected, self._tree.num_leaves, axis=1)  # x·W_i
-        from_h = tf.split(weights["recurrent"](h), self._tree.num_leaves, axis=1)  # h·U_i
-        new_c, new_h = self._tree.evaluate(
-            leaf=lambda i: (from_x[i], from_h[i]),
-            old_c=c,
-            combine=lambda name, left, right: COMBINERS[name](left, right),
-            activate=lambda name, value: ACTIVATIONS[name](value),
-        )
-        return new_c, new_h
+        return tree_step(self._tree, projected, weights["recurrent"](h), c)
+
+
+def tree_step(tree: Tree, from_x: tf.Tensor, from_h: tf.Tensor, c: tf.Tensor) -> State:
+    """Gives the new c and h. `from_x` is x·W and `from_h` is h·U, each [batch, leaves × units]."""
+    x_by_leaf = tf.split(from_x, tree.num_leaves, axis=1)  # x·W_i
+    h_by_leaf = tf.split(from_h, tree.num_leaves, axis=1)  # h·U_i
+    new_c, new_h = tree.evaluate(
+        leaf=lambda i: (x_by_leaf[i], h_by_leaf[i]),
+        old_c=c,
+        combine=lambda name, left, right: COMBINERS[name](left, right),
+        activate=lambda name, value: ACTIVATIONS[name](value),
+    )
+    return new_c, new_h
