@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BYTECODE := --compile-bytecode
 
-.PHONY: install demo test lint pytest constraints
+.PHONY: install demo test lint pytest reference constraints
 
 install: $(INSTALLED)
 
@@ -30,6 +30,9 @@ lint: install
 
 pytest: install
 	$(BIN)/pytest -n 2 --dist loadfile
+
+reference: install
+	$(BIN)/python scripts/write_reference.py
 
 # Pins the newest versions that setup.cfg allows.
 constraints: install

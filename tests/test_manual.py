@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from nmt_nas import plugins
+from scripts import write_reference
 from tests.paths import ROOT
 
 PACKAGES = {"nmt-nas": "nmt_nas", "squad-nas": "squad", "transga": "transga"}
@@ -84,6 +85,10 @@ def test_the_examples_of_extending(cli, in_process, capsys):
     (script,) = blocks(page, "python")
     exec(script, {"__name__": "__main__"})
     assert capsys.readouterr().out.endswith("runs/notebook/report.html\n")
+
+
+def test_the_reference_is_that_of_todays_flags():
+    assert write_reference.PAGE.read_text() == write_reference.reference(), "Run `make reference`."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
