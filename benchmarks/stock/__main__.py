@@ -40,6 +40,7 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "tatoeba": functools.partial(budgets.train, corpus="tatoeba", budgets=("T/3", "T")),
     "peers": functools.partial(peers.race, corpus="multi30k"),
     "peers_tatoeba": functools.partial(peers.race, corpus="tatoeba"),
+    "peer_decoding": peers.greedy_speed,
     "plot": plot.draw,
     "search_multi30k": functools.partial(searches.judge, corpus="raw_multi30k"),
     "search_tatoeba": functools.partial(searches.judge, corpus="tatoeba", with_random=True),

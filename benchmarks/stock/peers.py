@@ -31,14 +31,14 @@ _COLUMNS = (*_SHAPE, "dropout", "learning_rate", "batch_tokens")
 CONFIGURATIONS = {
     "small": dict(zip(_COLUMNS, (2, 1, 128, 384, 0.0, 0.004, 1024), strict=True)),
     "deep": dict(zip(_COLUMNS, (3, 2, 128, 384, 0.1, 0.004, 2048), strict=True)),
-    "wide": dict(zip(_COLUMNS, (2, 2, 256, 512, 0.1, 0.002, 2048), strict=True)),
     "plain_deep": dict(zip(_COLUMNS, (3, 2, 128, 384, 0.0, 0.004, 1024), strict=True)),
     "plain_wide": dict(zip(_COLUMNS, (2, 1, 192, 512, 0.0, 0.003, 1024), strict=True)),
 }
-# Dropout and larger batches need many passes, which no peer makes over Tatoeba. JoeyNMT makes few
-# over Multi30k, too.
-_FOR_FEW_PASSES = ("small", "plain_deep", "plain_wide")
-_ON_MULTI30K = {"opennmt-tf": ("small", "deep", "wide"), "joeynmt": ("small", "deep", "plain_deep")}
+# Dropout and larger batches need many passes, which no peer makes over Tatoeba.
+TRIED = {
+    "multi30k": ("small", "deep", "plain_deep"),
+    "tatoeba": ("small", "plain_deep", "plain_wide"),
+}
 
 
 def race(lab: Lab, corpus: str) -> None:
@@ -48,8 +48,7 @@ def race(lab: Lab, corpus: str) -> None:
     bench = Bench(data_dir=data_dir, peers=lab.peers, work_dir=f"{lab.work_dir}/{corpus}")
     for peer in sorted(bench.commands.keys() - {OURS}):
         dev_scores = {}
-        own = _ON_MULTI30K if corpus == "multi30k" else {}
-        for name in own.get(peer, _FOR_FEW_PASSES):
+        for name in TRIED[corpus]:
             key = {"corpus": corpus, "peer": peer, "configuration": name, "budget": "T"}
             work = functools.partial(_scored, bench, peer, name, lab.minutes("T"), "dev")
             dev_scores[name] = float(lab.table("peers_on_dev").row(key, work)["dev_bleu"])
@@ -58,6 +57,22 @@ def race(lab: Lab, corpus: str) -> None:
             key = {"corpus": corpus, "peer": peer, "configuration": best, "budget": budget}
             work = functools.partial(_scored, bench, peer, best, lab.minutes(budget), "test")
             lab.table("peers").row(key, work)
+
+
+def greedy_speed(lab: Lab) -> None:
+    """Times OpenNMT-tf's own decoding, with a trained model of the size that we serve."""
+    lab.require("peers")
+    bench = Bench(data_dir=lab.multi30k_dir, peers=lab.peers, work_dir=f"{lab.work_dir}/multi30k")
+    minutes = lab.minutes("T")
+    source = str(DataFolder.open(Path(lab.multi30k_dir)).files("dev")[0])
+    settings = {**SHARED, **CONFIGURATIONS["deep"], "beam_width": 1}
+    files = {"warm_up_file": source, "input_file": source}
+
+    def work() -> Row:
+        _train(bench, "opennmt-tf", "deep", minutes)
+        return measure(bench.job("opennmt-tf", f"deep_{minutes:.3g}", "decode", settings, **files))
+
+    lab.table("peer_decoding").row({"peer": "opennmt-tf", "configuration": "deep"}, work)
 
 
 def _job(bench: Bench, peer: str, name: str, minutes: float, work: str, **fields: object) -> Row:
