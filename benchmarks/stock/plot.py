@@ -15,6 +15,7 @@ _CORPORA = {
     "multi30k": ("Multi30k: tokenised BLEU", "test_tokenized_bleu"),
     "tatoeba": ("Tatoeba: sacreBLEU", "test_bleu"),
 }
+_NAMES = {"": "nmt-nas stock", "joeynmt": "JoeyNMT", "opennmt-tf": "OpenNMT-tf"}
 
 
 def draw(lab: Lab) -> None:
@@ -35,9 +36,10 @@ def draw(lab: Lab) -> None:
         for label, scores in lines.items():
             minutes = [share * float(baseline["seconds"]) / 60 for share in scores]
             axes.plot(minutes, list(scores.values()), marker="o", label=label)
-        axes.set(title=title, xlabel=f"Minutes on {baseline['machine']}", xscale="log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.legend()
+        axes.set(title=title, xlabel=f"Minutes on {baseline['machine']}")
+        axes.set_xlim(left=0)
+        axes.grid(alpha=0.3)
+        axes.legend(loc="lower right")
     figure.savefig(_IMAGE, metadata={"Date": None})
 
 
@@ -45,7 +47,7 @@ def _lines(rows: list[Row], column: str) -> dict[str, dict[float, float]]:
     """Gives each contender's mean score, by its share of T."""
     found: dict[str, dict[float, list[float]]] = collections.defaultdict(dict)
     for row in rows:
-        scores = found[row.get("peer", "nmt-nas stock")]
+        scores = found[_NAMES[row.get("peer", "")]]
         scores.setdefault(SHARES_OF_T[row["budget"]], []).append(float(row[column]))
     return {
         label: {share: statistics.fmean(scores[share]) for share in sorted(scores)}
