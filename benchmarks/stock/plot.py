@@ -39,7 +39,7 @@ def draw(lab: Lab) -> None:
         axes.set(title=title, xlabel=f"Minutes on {baseline['machine']}")
         axes.set_xlim(left=0)
         axes.grid(alpha=0.3)
-        axes.legend(loc="lower right")
+        axes.legend(loc="center left", fontsize="small")
     figure.savefig(_IMAGE, metadata={"Date": None})
 
 
