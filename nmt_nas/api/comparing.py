@@ -1,5 +1,6 @@
 """`compare`: decides what to retrain, with which settings and seeds."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,10 +13,14 @@ from nmt_nas.api.full_size import full_size, run_with_id
 from nmt_nas.cli.parser import Given
 from nmt_nas.errors import InputError
 from nmt_nas.scores import Metric
-from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison, saved_settings
+from nmt_nas.search.compare import choice
+from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison
+from nmt_nas.search.compare.retraining import saved_settings
 from nmt_nas.search.compare.rows import Entrant, Role
+from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
+from nmt_nas.search.task import metric_names
 from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import Values, merge
 from nmt_nas.spaces.candidate import Candidate
@@ -25,7 +30,7 @@ from nmt_nas.spaces.space import Space
 
 
 def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
-    """Gives the comparison, and the folder for it."""
+    """Gives the comparison, and the folder for it. --choose_from trains models to decide."""
     flags = CompareFlags.from_values(given.values)
     explicit = dict(given.explicit)
     study: Values = {}
@@ -44,7 +49,7 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     if not study and not named:  # Then an architecture's flag names the finalist.
         flags_given = [space.flag for space in notations if explicit.get(space.flag)]
         named = [f"{flag}={explicit.pop(flag)}" for flag in flags_given]
-    best = best if flags.child else best[: flags.top]
+    best = best if flags.child else best[: flags.choose_from or flags.top]
     if not best and not named:
         raise InputError("Give --study_dir or --architectures.")
 
@@ -73,7 +78,28 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     if len(entrants) < 2:
         raise InputError("There is nothing to compare but the baseline.")
     seeds = _fresh_seeds(settings.training.random_seed, study.get("random_seed"), flags.seeds)
-    return Comparison(task, entrants, seeds, _metrics(task, flags, study)), folder
+    comparison = Comparison(task, entrants, seeds, _metrics(task, flags, study))
+    if flags.choose_from:
+        workers = WorkerConfig.from_values(given.values)
+        children = [one for one in entrants if one.role is Role.FINALIST and one.candidate in best]
+        ranked = _ranked_on_dev(comparison, children, study["random_seed"], folder, workers)
+        others = [one for one in entrants if one not in children]
+        comparison = dataclasses.replace(comparison, entrants=[*others, *ranked[: flags.top]])
+    return comparison, folder
+
+
+def _ranked_on_dev(
+    later: Comparison, children: Sequence[Entrant], seed: int, folder: Path, workers: WorkerConfig
+) -> list[Entrant]:
+    """The study's own `seed` has chosen already, so using it again costs no fresh one."""
+    metric = later.metrics[0]
+    # Opened as for a search, a task keeps what it scores apart from its test set.
+    task = later.task.open(later.task.folder.path, later.task.child, metric.name)
+    task.planner = later.task.planner
+    # With no entrants, this only claims the folder, and refuses other settings than it holds.
+    with dataclasses.replace(later, entrants=[]).trained_in(folder, workers):
+        choosing = choice.DevChoice(task, children, [seed], metric)
+        return choosing.run(folder / choice.SUBFOLDER, workers)
 
 
 def _read_study(binary: Binary, flags: CompareFlags) -> tuple[dict[str, Any], list[Candidate]]:
@@ -136,8 +162,8 @@ def _fresh_seeds(after: int, of_study: int | None, count: int) -> list[int]:
 
 
 def _metrics(task: TrainingTask, flags: CompareFlags, study: Values) -> list[Metric]:
-    if names := flags.metrics.lower().replace(",", " ").split():
-        return [task.metric_named(name, "metrics") for name in dict.fromkeys(names)]
+    if names := metric_names(flags.metrics):
+        return [task.metric_named(name, "metrics") for name in names]
     if task.changes_stock and study.get("final_metric"):  # Their vocabularies may differ.
         names = [study["final_metric"], study["reward_metric"]]
         return [task.metric_named(name, "metrics") for name in dict.fromkeys(names)]

@@ -68,6 +68,11 @@ class CompareFlags(Config):
 
     study_dir: str = setting("", "Gives the finalists, the baselines, the data and the preset.")
     top: int = setting(3, "How many of the study's best children to retrain.", at_least=0)
+    choose_from: int = setting(
+        0,
+        "First retrain so many of its best children once, and take the --top best on dev data.",
+        at_least=0,
+    )
     child: tuple[str, ...] = setting(
         (), "The id of a child to retrain in their place, as on the front. It may be repeated."
     )
@@ -83,6 +88,17 @@ class CompareFlags(Config):
     )
     data_dir: str = setting("", "A folder from `prepare`, with a test set.")
     out_dir: str = setting("", "The folder to make, or to resume. Default: <study_dir>/compare.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.choose_from:
+            return
+        if self.child or not self.study_dir:
+            raise InputError("--choose_from needs --study_dir, and takes no --child.")
+        if not 0 < self.top < self.choose_from:
+            raise InputError(
+                f"With --choose_from={self.choose_from}, give a smaller --top, from 1."
+            )
 
 
 @dataclasses.dataclass(frozen=True)

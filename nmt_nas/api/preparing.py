@@ -88,4 +88,6 @@ def _from_dataset(folder: Path, flags: PrepareFlags, values: Values) -> Prepared
         recipe = dict(dataset.unpack(Path(scratch), cache, flags.mirror))
         if values.keys() & _CHANGE_TOKENS:
             recipe.pop("vocab_prefix", None)
-        return _from_files(folder, {**recipe, **values})
+        prepared = _from_files(folder, {**recipe, **values})
+        dataset.keep_other_test_sets(Path(scratch), folder)
+    return prepared

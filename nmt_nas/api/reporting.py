@@ -8,13 +8,11 @@ from nmt_nas.api.flags import ReportFlags
 from nmt_nas.api.suggestions import Suggestions
 from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
-from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
-from nmt_nas.settings import Values
 from nmt_nas.spaces.notation import listed
 
 if TYPE_CHECKING:
-    from nmt_nas.search.report.page import Answer
+    from nmt_nas.search.report.page import Answer, Control
 
 
 def report(binary: Binary, flags: ReportFlags, answer: "Answer | None" = None) -> Path:
@@ -28,7 +26,7 @@ def report(binary: Binary, flags: ReportFlags, answer: "Answer | None" = None) -
             raise InputError(f"{folder} has not begun yet.")
         if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
             raise InputError("--output_file must end in .html, and be in a folder that exists.")
-        controls = dict(_control(Path(name), saved) for name in listed(flags.control_dirs))
+        controls = [_control(Path(name), store) for name in listed(flags.control_dirs)]
 
         # SciPy and Matplotlib are slow to import.
         from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, read_rows
@@ -57,12 +55,21 @@ def report(binary: Binary, flags: ReportFlags, answer: "Answer | None" = None) -
     return path
 
 
-def _control(folder: Path, study: Values) -> tuple[str, list[Run]]:
-    """Gives a control's name in the legend, and its runs."""
+def _control(folder: Path, of_report: Store) -> "Control":
+    from nmt_nas.search.report.page import Control
+    from nmt_nas.search.report.side_by_side import Course
+
+    study = of_report.settings()
     with Store(folder.expanduser()) as store:
         saved = store.settings()
         runs = store.runs()
-    for name in ("reward_metric", "data_fingerprint"):
-        if saved.get(name) != study.get(name):
-            raise InputError(f"{folder} is no control: it has other data or another metric.")
-    return f"{saved['strategy']}: {folder}", runs
+        course = Course.read(store)
+    if not saved or saved.get("data_fingerprint") != study.get("data_fingerprint"):
+        raise InputError(f"{folder} is no control: it has other data.")
+    has_same_reward = saved["reward_metric"] == study["reward_metric"]
+    if not has_same_reward and not course.metrics & Course.read(of_report).metrics:
+        raise InputError(
+            f"{folder} is no control: it shares no metric with this study. "
+            "A search records more with --also_metrics."
+        )
+    return Control(f"{saved['strategy']}: {folder}", saved["reward_metric"], runs, course)

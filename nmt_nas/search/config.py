@@ -111,3 +111,6 @@ class RunConfig(WorkerConfig):
     )
     controller_devices: int = setting(1, "Devices that share PPO's update.", at_least=1)
     full_preset: str = setting("", "The preset with which `train` and `compare` train winners.")
+    also_metrics: str = setting(
+        "", "Dev scores to record beside the reward's, such as bleu,chrf. They steer nothing."
+    )

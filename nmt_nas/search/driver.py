@@ -48,7 +48,8 @@ class Driver:
         self._plan = plan
         self._store = store
         self._monitor = monitor
-        self._results = ResultsFile(folder, store, list(metrics_of(plan.task)))
+        recorded = dict.fromkeys([*metrics_of(plan.task), *plan.job.extra_metrics])
+        self._results = ResultsFile(folder, store, list(recorded))
         self._strategy = plan.search.strategy_class()(
             plan.space, plan.search, plan.job.seed, plan.budget.controller_devices
         )

@@ -9,7 +9,7 @@ from nmt_nas.scores import PERPLEXITY, Metric
 from nmt_nas.search.config import RunConfig
 from nmt_nas.search.rewards import Rewards
 from nmt_nas.search.strategies.catalog import SearchSettings
-from nmt_nas.search.task import Job, Parent, Task, metrics_of
+from nmt_nas.search.task import Job, Parent, Task, metric_names, metrics_of
 from nmt_nas.settings import merge
 from nmt_nas.spaces.candidate import Candidate
 from nmt_nas.spaces.catalog import SpaceSettings
@@ -57,7 +57,16 @@ class Plan:
         for name in ("max_latency_ms", "engine"):
             if getattr(limits, name) and not task.footprint(Candidate()):
                 raise InputError(f"--{name} needs a block model, as with --space=model.")
-        job = Job({}, seed, (), parent, spaces.max_parameters, search.max_step_seconds)
+        also = [task.metric_named(one, "also_metrics") for one in metric_names(budget.also_metrics)]
+        job = Job(
+            {},
+            seed,
+            parent=parent,
+            max_parameters=spaces.max_parameters,
+            max_step_seconds=search.max_step_seconds,
+            share=search.round_shares()[0],
+            extra_metrics=tuple(one.name for one in also),
+        )
         return cls(
             task,
             space,
@@ -67,7 +76,7 @@ class Plan:
             _baselines(task, space, search),
             limits,
             final_metric,
-            dataclasses.replace(job, share=search.round_shares()[0]),
+            job,
         )
 
 

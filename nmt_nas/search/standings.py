@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nmt_nas.limits import Footprint, Limits
 from nmt_nas.scores import Metric, show_score
+from nmt_nas.search.fronts import pareto_front
 from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
 from nmt_nas.search.study_format import saved_metric
@@ -104,11 +105,9 @@ class Standings:
         """Those of the last round that none beats in both score and latency, quickest first."""
         last_round = [one for one in self.ranking if one.round_index == self.leaders[0].round_index]
         timed = [one for one in last_round if one.latency_ms]
-        front: list[Standing] = []
-        for one in sorted(timed, key=lambda one: (one.latency_ms, -one.metric.gain(one.score))):
-            if not front or one.metric.gain(one.score) > one.metric.gain(front[-1].score):
-                front.append(one)
-        return front
+        return pareto_front(
+            timed, lambda one: one.latency_ms, lambda one: one.metric.gain(one.score)
+        )
 
     def _in_first_round(self, run: Run) -> Standing:
         metric = saved_metric(self.settings)

@@ -5,6 +5,14 @@ from nmt_nas.scores import Metric
 
 STUDY_FILE = "study.db"
 
+# settings: each as JSON, with the time and the patience used. Since version 2, also the metric's
+#   direction and the names that the user set. Since version 3, also machine speeds, the settings
+#   that a rule worked out, and who ran in each stage of a race.
+# runs: each child and baseline, as a `Run`.
+# scores: a run's dev scores, at each hurdle and at the end.
+# attention: a child's attention on one dev example, as JSON.
+# proposals: the string as proposed, the strategy's notes, its run, and whether it has been told.
+# strategy: its state, as JSON and NumPy arrays, saved in the transaction that tells a proposal.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE runs (
@@ -25,6 +33,9 @@ CREATE TABLE proposals (
 CREATE INDEX proposals_by_run ON proposals (run, told);
 CREATE TABLE strategy (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 """
+# heats: a race's runs after its first round, with their scores as JSON.
+# footprints: each run's parameters and predicted latency at the final budget.
+# samples: a run's translations of a few dev sentences, as JSON.
 SCHEMA_SINCE_VERSION_3 = """
 CREATE TABLE IF NOT EXISTS heats (
     run INTEGER NOT NULL REFERENCES runs, round INTEGER NOT NULL, seed INTEGER NOT NULL,

@@ -166,6 +166,11 @@ def metric_among(metrics: Iterable[Metric], name: str, flag: str) -> Metric:
     return known[name]
 
 
+def metric_names(text: str) -> list[str]:
+    """Reads a flag's list of metrics, without repeats."""
+    return list(dict.fromkeys(text.lower().replace(",", " ").split()))
+
+
 def timed(task: Task, job: Job) -> Outcome:
     """Is what a worker runs."""
     started = time.perf_counter()

@@ -195,9 +195,11 @@ WMT16_DE_EN = Dataset(
                 ],
                 "dev": ["newstest2013.{}"],
                 "test": ["newstest2015-deen-{role}.{}.sgm"],
+                "newstest2014": ["newstest2014-deen-{role}.{}.sgm"],
             },
         )
     ],
+    other_test_sets=["newstest2014"],
 )
 
 DATASETS = {

@@ -28,7 +28,7 @@ class Source:
     """A source is one place that has all of a corpus."""
 
     downloads: Sequence[Download]
-    # For train, dev, test and vocab: the files or archive members that make it up, in order.
+    # For train, dev, test, vocab and any other test set: its files or archive members, in order.
     # In a name, {} is the language, and {role} is src for the corpus's first language, else ref.
     parts: Mapping[str, Sequence[str]]
     settings: Values = dataclasses.field(default_factory=dict)  # Beyond the corpus's own.
@@ -39,6 +39,7 @@ class Dataset:
     languages: tuple[str, str]
     settings: Values  # For `prepare`.
     sources: Sequence[Source]
+    other_test_sets: Sequence[str] = ()  # Parts that a data folder keeps only as raw text.
 
     def unpack(self, folder: Path, cache: Path, mirror: str = "") -> Values:
         """Writes <part>.<language> into `folder`, and returns the settings that prepare it."""
@@ -59,9 +60,16 @@ class Dataset:
         for (part, language), listed in names.items():
             lines = (line for name in listed for line in read_lines(pieces / name))
             write_lines(folder / f"{part}.{language}", lines)
-        prefixes = {f"{part}_prefix": str(folder / part) for part in source.parts}
+        prepared = (part for part in source.parts if part not in self.other_test_sets)
+        prefixes = {f"{part}_prefix": str(folder / part) for part in prepared}
         direction = dict(zip(("src", "tgt"), self.languages, strict=True))
         return {**direction, **prefixes, **self.settings, **source.settings}
+
+    def keep_other_test_sets(self, unpacked: Path, data_dir: Path) -> None:
+        for part, language in itertools.product(self.other_test_sets, self.languages):
+            kept = data_dir / f"raw.{part}.{language}"
+            if not kept.exists():
+                write_lines(kept, read_lines(unpacked / f"{part}.{language}"))
 
     def _fetch(self, cache: Path, mirror: str) -> tuple[Source, list[Path]]:
         def is_incomplete(source: Source) -> bool:

@@ -108,14 +108,13 @@ class TrainingConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.precision == "auto":  # Decided here, so that what is saved is the choice.
-            self.normalize("precision", "bfloat16" if has_bfloat16() else "float32")
+            self.normalize("precision", _best_precision())
 
     @classmethod
     def from_values(cls, values: Values) -> Self:
         """The hardware behind --precision=auto is that which any --num_gpus chooses."""
         if "num_gpus" in values and values.get("precision", "").strip().lower() == "auto":
-            precision = "bfloat16" if has_bfloat16(values["num_gpus"]) else "float32"
-            values = {**values, "precision": precision}
+            values = {**values, "precision": _best_precision(values["num_gpus"])}
         return super().from_values(values)
 
     def rate_at(self, step: int) -> float:
@@ -158,3 +157,7 @@ class DeviceConfig(Config):
     num_inter_threads: int = setting(
         0, "Ops, and on a CPU parts of a batch, that run at once; 0 is automatic.", at_least=0
     )
+
+
+def _best_precision(num_gpus: int = -1) -> str:
+    return "bfloat16" if has_bfloat16(num_gpus) else "float32"

@@ -64,6 +64,9 @@ class Gradients:
         self._weights = list(model.named_weights().values())
         self.is_sparse: list[bool] = []
 
+    def count_parts(self, replicas: int) -> int:
+        return replicas * self._config.accumulation_steps * self._lanes
+
     def __call__(self, batch: Any, step: tf.Tensor, scale: tf.Tensor) -> Sums:
         """Returns the sums of the whole batch, with gradients multiplied by the loss `scale`.
 
@@ -71,7 +74,7 @@ class Gradients:
         """
         replica = tf.distribute.get_replica_context()
         num_turns = self._config.accumulation_steps
-        num_parts = replica.num_replicas_in_sync * num_turns * self._lanes
+        num_parts = self.count_parts(replica.num_replicas_in_sync)
 
         of_rows = self._of_rows
         if self._kernels == "xla":

@@ -186,8 +186,7 @@ class Trainer:
 
     def _make_step(self, update: Callable[..., tf.Tensor], batch: Any, rate: float) -> list[float]:
         if self._kernels != "packed":
-            replicas = self.devices.strategy.num_replicas_in_sync
-            parts = replicas * self.config.accumulation_steps * self.devices.lanes
+            parts = self._gradients.count_parts(self.devices.strategy.num_replicas_in_sync)
             batch = pad_batch(batch, self._batch_spec, parts)
         # One trace serves every shape, but XLA compiles each when it first comes.
         shapes = tuple(map(np.shape, batch)) if self._kernels == "xla" else ()

@@ -84,6 +84,37 @@ def test_a_study_gives_finalists_data_and_preset_and_a_resume_repeats_nothing(
     assert page.count('class="verdict"') == len(rows) and f"{rows[2].difference:+.2f}" in page
 
 
+def test_the_best_children_are_retrained_and_chosen_on_dev_before_any_test_score(
+    cli, trained, tiny_data, tmp_path, monkeypatch
+):
+    budget = RunConfig(max_children=9, full_preset="multi30k")
+    study = Study(MadeUpTask(), SpaceConfig(), Search("random"), budget, 3)
+    ranking = study.run(tmp_path, {"data_dir": str(tiny_data.path), "task": "translation"})
+    best = [run for run in ranking if not run.is_baseline][:4]
+    on_dev = dict(zip((run.candidate for run in best), (20.0, None, 31.0, 30.0), strict=True))
+    dev_runs = []
+
+    def run_dev_trial(task, candidate, seed, model_dir):
+        dev_runs.append((seed, task.child.model.num_units))
+        score = on_dev[candidate]
+        return Trial(1, 0.5, {"bleu": score, "perplexity": score}) if score else Trial()
+
+    monkeypatch.setattr("nmt_nas.search.compare.choice.run_dev_trial", run_dev_trial)
+    flags = {"study_dir": tmp_path, "choose_from": 4, "top": 1, "seeds": 2}
+    rows = api.compare(**flags)
+    assert [row.architecture for row in rows[:2]] == [
+        "attention=scaled_luong",
+        best[2].architecture,
+    ]
+    assert len(trained) == 4 and {seed for _, seed, _ in trained} == {2, 4}
+    with (tmp_path / "compare/choice/choice.csv").open() as file:
+        assert [row["dev_bleu"] for row in csv.DictReader(file)] == ["31.0", "30.0", "20.0", ""]
+    assert api.compare(**flags, metrics="perplexity")[1].architecture == best[0].architecture
+    assert dev_runs == [(3, 256)] * 4, "each once, at full size, on the study's seed"
+    refused = cli("compare", f"--study_dir={tmp_path}", "--choose_from=3", status=2)
+    assert "give a smaller --top" in refused.err
+
+
 def test_real_trials_score_the_test_set_as_evaluate_does(cli, tiny_data, tmp_path):
     flags = ["--num_units=32", "--num_layers=1", "--noinput_feeding", "--attention=luong"]
     flags += ["--optimizer=adam", "--learning_rate=0.03", "--init_weight=0.3", "--dropout=0"]

@@ -142,6 +142,8 @@ def test_wmt16_joins_three_corpora(prepare, tmp_path):
     tests = {
         "dev/newstest2015-deen-src.de.sgm": segment.format("Ja."),
         "dev/newstest2015-deen-ref.en.sgm": segment.format("Yes."),
+        "dev/newstest2014-deen-src.de.sgm": segment.format("Nein."),
+        "dev/newstest2014-deen-ref.en.sgm": segment.format("No."),
     }
     files = {
         "training-parallel-europarl-v7.tgz": archive(both({"training/europarl-v7.de-en.{}": TEXT})),
@@ -157,6 +159,8 @@ def test_wmt16_joins_three_corpora(prepare, tmp_path):
     assert words(tmp_path, "train.en")[45:] == ["Line 46 is here , here .", "Web", "Old News"]
     assert (len(words(tmp_path, "dev.de")), words(tmp_path, "test.en")) == (1, ["Yes ."])
     assert words(tmp_path, "vocab.de") == words(tmp_path, "vocab.en")
+    assert words(tmp_path, "raw.newstest2014.de") == ["Nein."]
+    assert words(tmp_path, "raw.newstest2014.en") == ["No."]
 
 
 @pytest.mark.parametrize(

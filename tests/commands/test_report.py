@@ -1,4 +1,5 @@
 import base64
+import csv
 import dataclasses
 import html.parser
 import shlex
@@ -8,9 +9,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nmt_nas.scores import PERPLEXITY, AttentionMap
+from nmt_nas.scores import PERPLEXITY, AttentionMap, Metric
 from nmt_nas.search.config import RunConfig
-from nmt_nas.search.report import charts, effects, series
+from nmt_nas.search.fronts import pareto_front
+from nmt_nas.search.report import charts, effects, series, side_by_side
 from nmt_nas.search.runs import Run
 from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.base import Proposal
@@ -65,7 +67,51 @@ def test_a_running_studys_page_keeps_markup_as_text(cli, in_process, tmp_path):
     assert {MARKUP[:-1], "東京", "</svg>"} <= set(page.picture("attention"))
     legend = page.picture("against time")
     assert "attention_program=mul" in legend and any(t.startswith("random: ") for t in legend)
-    assert "sigmoid" in page.picture("controller") and "Pareto front" in page.picture("size")
+    assert "sigmoid" in page.picture("controller's odds") and "Pareto front" in page.picture("size")
+    assert "this study (ppo)" in page.picture("Each controller's entropy")
+
+
+class TaskWithBleu(MadeUpTask):
+    """Like translation, it decodes only when it is asked to."""
+
+    def metric_named(self, name, flag):
+        return Metric(name)
+
+    def train(self, job):
+        outcome = super().train(job)
+        more = dict.fromkeys(job.extra_metrics, 100 / outcome.metrics["perplexity"])
+        return dataclasses.replace(outcome, metrics={**outcome.metrics, **more})
+
+
+class TaskOfBleuAlone(MadeUpTask):
+    metrics = ("bleu",)
+
+    def train(self, job):
+        return Outcome("complete", 7, 11, {"bleu": len(str(job.candidate))})
+
+
+def test_studies_with_other_rewards_are_drawn_on_a_metric_that_both_recorded(
+    cli, in_process, tmp_path
+):
+    def search(name, task, reward="perplexity", also=""):
+        budget = RunConfig(max_children=4, also_metrics=also)
+        settings = Search("random", reward_metric=reward)
+        ranking = Study(task, SpaceConfig(), settings, budget, 1).run(tmp_path / name)
+        return [(run.architecture, run.reward) for run in ranking]
+
+    search("bleu", TaskOfBleuAlone(), reward="bleu")
+    assert search("plain", TaskWithBleu()) == search("both", TaskWithBleu(), also=" BLEU, ")
+    with (tmp_path / "both/results.csv").open() as file:
+        products = [float(row["bleu"]) * float(row["perplexity"]) for row in csv.DictReader(file)]
+    assert products == pytest.approx([100] * 5)
+
+    report = ["report", f"--study_dir={tmp_path}/bleu"]
+    assert "--also_metrics" in cli(*report, f"--control_dirs={tmp_path}/plain", status=2).err
+    cli(*report, f"--control_dirs={tmp_path}/both")
+    page = Page(tmp_path / "bleu/report.html")
+    for caption, has_control in (("Dev bleu", True), ("distinct", True), ("against time", False)):
+        assert any(text.startswith("random: ") for text in page.picture(caption)) == has_control
+    assert not any("Dev perplexity" in caption for caption in page.pictures)
 
 
 def test_the_reports_command_repeats_the_study(cli, tmp_path):
@@ -91,13 +137,18 @@ def test_the_numbers_behind_the_charts():
         for a, b in points
         if not any(c <= a and d >= b and (c, d) != (a, b) for c, d in points)
     }
-    front = series.pareto_front(runs, "parameters", lower_is_better=False)
+    front = pareto_front(runs, lambda run: run.parameters, lambda run: run.score)
     assert [(run.parameters, run.score) for run in front] == sorted(unbeaten)
 
     proposals = [(Proposal(0, ""), run) for run in (1, 2, 2, 3)]
     baseline = dataclasses.replace(blank, id=1, is_baseline=True)
     assert series.share_that_is_new(proposals, [baseline], 2).tolist() == [0, 0.5, 0.5, 0.5]
     assert series.entropies([[[0] * 4, [0, -99]]]) == pytest.approx([1])
+
+    scores = [{"bleu": 1}, {}, {"bleu": 9}, {"bleu": 1}, {"bleu": 4}]
+    course = side_by_side.Course([7, 2, 5, 7, 3], scores, [])
+    assert course.recent_medians("bleu", 3) == ([1, 3, 4, 5], [1, 5, 1, 4])
+    assert course.distinct_so_far().tolist() == [1, 2, 3, 3, 4]
 
 
 def test_describe_draws_an_architecture(cli, tmp_path):

@@ -1,6 +1,6 @@
 """The rule of `--preset=stock`: a block model and its recipe, for a corpus and a budget.
 
-docs/blocks.md says how much of it was tuned, and how much is extrapolated. Imports no TensorFlow.
+docs/training.md says how much of it was tuned, and how much is extrapolated. Imports no TensorFlow.
 """
 
 import math

@@ -1,73 +1,29 @@
-"""A comparison's folder: runs the trials that it lacks, and writes the table."""
+"""A comparison: scores each entrant on test data, over fresh seeds, and writes the table."""
 
 import dataclasses
-import functools
-import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from nmt_nas.console import progress_bar
-from nmt_nas.errors import InputError, RunError
-from nmt_nas.folders import claim_folder
-from nmt_nas.formats import Format
 from nmt_nas.scores import Metric
-from nmt_nas.search import workers as work_queue
 from nmt_nas.search.budgets import describe_budget
-from nmt_nas.search.compare.rows import Entrant, Row, make_rows
+from nmt_nas.search.compare.retraining import FORMAT, SETTINGS_FILE, Retraining
+from nmt_nas.search.compare.rows import Row, make_rows
 from nmt_nas.search.compare.table import write_tables
 from nmt_nas.search.compare.trials import Trial, run_trial
 from nmt_nas.search.config import WorkerConfig
-from nmt_nas.search.task import Outcome
-from nmt_nas.search.training_task import TrainingTask
-from nmt_nas.settings import describe_changes
+from nmt_nas.spaces.candidate import Candidate
 
-_log = logging.getLogger(__name__)
-SETTINGS_FILE = "compare.json"
 STUDY_SUBFOLDER = "compare"
-FORMAT = Format()
-
-
-class _Entry(NamedTuple):
-    """One entrant on one seed."""
-
-    entrant: Entrant
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.entrant.architecture}, seed {self.seed}"
-
-    def trial_file(self, folder: Path) -> Path:
-        return folder / "trials" / f"{self._stem}.npz"
-
-    def model_dir(self, folder: Path) -> Path:
-        return folder / "models" / self._stem
-
-    @property
-    def _stem(self) -> str:
-        return f"{self.entrant.candidate.digest}-seed{self.seed}"
 
 
 @dataclasses.dataclass(frozen=True)
-class Comparison:
-    task: TrainingTask
-    entrants: Sequence[Entrant]  # The others are compared with the first.
-    seeds: Sequence[int]
+class Comparison(Retraining):
+    """The other entrants are compared with the first."""
+
     metrics: Sequence[Metric]
 
     def run(self, folder: Path, config: WorkerConfig) -> list[Row]:
-        """Runs or resumes. Entrants, seeds and metrics may change, and no model trains twice."""
-        settings = {**self.task.settings(), "test_fingerprint": self.task.folder.test_fingerprint()}
-        del settings["random_seed"]
-        for entrant in self.entrants:
-            self.task.check(entrant.candidate)
-        with claim_folder(folder, SETTINGS_FILE):
-            if any(folder.glob("trials/*.npz")) or any(folder.glob("models/*/*.index")):
-                self._check_same(folder, settings)
-            else:
-                FORMAT.write(folder / SETTINGS_FILE, {"settings": settings})
-            (folder / "trials").mkdir(exist_ok=True)
-            self._run_missing(folder.resolve(), config)
+        with self.trained_in(folder, config) as settings:
             trials = [self.trials(folder, entrant) for entrant in self.entrants]
             rows = []
             for metric in self.metrics:
@@ -78,62 +34,11 @@ class Comparison:
             write_tables(folder, rows)
         return rows
 
-    def trials(self, folder: Path, entrant: Entrant) -> list[Trial]:
-        return [Trial.read(_Entry(entrant, seed).trial_file(folder)) for seed in self.seeds]
+    def run_trial(self, candidate: Candidate, seed: int, model_dir: Path) -> Trial:
+        return run_trial(self.task, candidate, seed, model_dir)
 
-    def _check_same(self, folder: Path, settings: dict[str, Any]) -> None:
-        saved = FORMAT.read(folder / SETTINGS_FILE, "settings")["settings"]
-        changes = describe_changes({**self.task.default_settings(), **saved}, settings)
-        if not changes:
-            return
-        is_other_data = changes.keys() & {"data_fingerprint", "test_fingerprint"}
-        what = "this data" if is_other_data else ", ".join(changes.values())
-        raise InputError(
-            f"{folder} holds a comparison that was not made with {what}. Choose a new --out_dir."
-        )
-
-    def _is_done(self, entry: _Entry, folder: Path) -> bool:
-        """A trial from before one of the metrics existed is scored again, from its model."""
-        if not entry.trial_file(folder).exists():
-            return False
-        trial = Trial.read(entry.trial_file(folder))
-        return trial.diverged or all(metric.name in trial.statistics for metric in self.metrics)
-
-    def _run_missing(self, folder: Path, config: WorkerConfig) -> None:
-        # Seed by seed, so that an unfinished comparison holds whole pairs.
-        wanted = [_Entry(entrant, seed) for seed in self.seeds for entrant in self.entrants]
-        missing = [entry for entry in wanted if not self._is_done(entry, folder)]
-        if not missing:
-            return
-        budget = describe_budget(self.task.settings())
-        _log.info("Training %d models, of %s each.", len(missing), budget)
-        self.task.warn_of_data()
-        done = len(wanted) - len(missing)
-        work = []
-        for entry in missing:
-            arguments = (entry.entrant.candidate, entry.seed, entry.model_dir(folder))
-            work.append((entry, functools.partial(run_trial, self.task, *arguments)))
-        failures = []
-        with (
-            work_queue.start_workers(config) as workers,
-            progress_bar("Models", len(wanted), done) as show,
-        ):
-            for entry, trial in work_queue.results_of(workers, work):
-                if isinstance(trial, Outcome):
-                    failures.append(f"{entry} failed: {trial.cause}")
-                    continue
-                trial.write(entry.trial_file(folder))
-                done += 1
-                show(done, "")
-                _log.info("[%d/%d] %s: %s", done, len(wanted), entry, _summary(trial))
-        if failures:
-            raise RunError(f"{failures[0]}\nThe same command goes on from the finished models.")
-
-
-def saved_settings(folder: Path) -> dict[str, Any]:
-    """Gives those of the comparison there, if any."""
-    path = folder / SETTINGS_FILE
-    return dict(FORMAT.read(path, "settings")["settings"]) if path.exists() else {}
+    def has_all_scores(self, trial: Trial) -> bool:
+        return all(metric.name in trial.statistics for metric in self.metrics)
 
 
 def read_rows(folder: Path) -> list[Row]:
@@ -144,9 +49,3 @@ def read_rows(folder: Path) -> list[Row]:
     content = FORMAT.read(path, "settings")
     budget = describe_budget(content["settings"])
     return [Row(**{**row, "budget": budget}) for row in content.get("rows", [])]
-
-
-def _summary(trial: Trial) -> str:
-    if trial.diverged:
-        return "diverged"
-    return "dev " + ", ".join(f"{name} {score:.2f}" for name, score in trial.dev.items())

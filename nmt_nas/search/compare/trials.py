@@ -1,4 +1,4 @@
-"""A trial is one candidate, trained at full size with one seed, and scored once on test data."""
+"""A trial is one candidate, trained at full size with one seed, and then scored."""
 
 import dataclasses
 import json
@@ -24,7 +24,7 @@ class Trial:
 
     @property
     def diverged(self) -> bool:
-        return not self.statistics
+        return not (self.dev or self.statistics)
 
     def write(self, path: Path) -> None:
         about = json.dumps([self.parameters, self.step_seconds, dict(self.dev)])
@@ -38,16 +38,24 @@ class Trial:
         return cls(parameters, step_seconds, dev, arrays)
 
 
-def run_trial(task: TrainingTask, candidate: Candidate, seed: int, model_dir: Path) -> Trial:
-    """Runs in a worker. Training goes on from any checkpoint in `model_dir`."""
+def run_dev_trial(task: TrainingTask, candidate: Candidate, seed: int, model_dir: Path) -> Trial:
+    """Runs in a worker, and reads no test data. It goes on from any checkpoint in `model_dir`."""
     task.check_data()
     try:
         trained = task.train_model(task.settings_for(candidate, seed), model_dir)
     except DivergedError:
         return Trial()
+    return Trial(trained.parameters, trained.step_seconds, trained.scores)
+
+
+def run_trial(task: TrainingTask, candidate: Candidate, seed: int, model_dir: Path) -> Trial:
+    """Does the same, and then scores the test set."""
+    trial = run_dev_trial(task, candidate, seed, model_dir)
+    if trial.diverged:
+        return trial
     statistics = task.test_statistics(model_dir)
     with np.errstate(over="ignore"):
         scores = [task.score_of(metric, one.sum(axis=0)) for metric, one in statistics.items()]
     if not np.isfinite(scores).all():
         return Trial()
-    return Trial(trained.parameters, trained.step_seconds, trained.scores, statistics)
+    return dataclasses.replace(trial, statistics=statistics)

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from nmt_nas.scores import Metric
 from nmt_nas.search.report.effects import usual_range
 
+DASHES = ("--", ":", "-.")  # So that lines differ in print too.
 _WIDTH = 4.4
 _HEIGHT = 3.3
 _LONGEST_LABEL = 34

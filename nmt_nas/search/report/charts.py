@@ -1,6 +1,7 @@
 """The charts of a study's course: its progress, its strategy, and its children's costs."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from nmt_nas.scores import AttentionMap, Metric
+from nmt_nas.search.fronts import pareto_front
 from nmt_nas.search.report import series
-from nmt_nas.search.report.axes import leave_out_outliers, new_axes, shortened, with_legend
+from nmt_nas.search.report.axes import DASHES, leave_out_outliers, new_axes, shortened, with_legend
 from nmt_nas.search.runs import Run
 from nmt_nas.search.task import State
 
-_DASHES = ("--", ":", "-.")  # So that lines differ in print too.
 _MOST_VECTOR_POINTS = 1000  # More are drawn as one image, to keep the page small.
 
 
@@ -101,8 +102,10 @@ def cost(runs: Sequence[Run], field: str, metric: Metric) -> Figure:
     axes.scatter(*own, 14, label="children", rasterized=is_many)
     if baselines := [run for run in runs if run.is_baseline]:
         axes.scatter(*points(baselines), 40, "black", "+", label="baselines")
-    front = points(series.pareto_front(runs, field, metric.lower_is_better))
-    axes.step(*front, "o-", where="post", color="C1", fillstyle="none", label="Pareto front")
+    front = pareto_front(runs, attrgetter(field), lambda run: metric.gain(run.score or 0))
+    axes.step(
+        *points(front), "o-", where="post", color="C1", fillstyle="none", label="Pareto front"
+    )
     axes.xaxis.set_major_locator(MaxNLocator(4))
     if field == "parameters":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -122,7 +125,7 @@ def attention(found: AttentionMap) -> Figure:
 def _baselines(axes: Any, runs: Sequence[Run]) -> None:
     complete = (run for run in runs if run.is_baseline and run.is_complete)
     for index, run in enumerate(complete):
-        style = {"linestyle": _DASHES[index % len(_DASHES)], "color": "#444", "linewidth": 1}
+        style = {"linestyle": DASHES[index % len(DASHES)], "color": "#444", "linewidth": 1}
         axes.axhline(run.score, label=shortened(run.architecture), **style)
 
 

@@ -5,7 +5,7 @@ import collections
 import contextlib
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from nmt_nas.scores import Metric, Sample, show_score
 from nmt_nas.search.compare import table
 from nmt_nas.search.compare.rows import Row
-from nmt_nas.search.report import charts, effects, race_charts, series
+from nmt_nas.search.report import charts, effects, race_charts, series, side_by_side
 from nmt_nas.search.results import Step
 from nmt_nas.search.rewards import Rewards
 from nmt_nas.search.runs import Run
@@ -42,6 +42,15 @@ class Answer(NamedTuple):
     samples: Sequence[Sample] = ()  # Of the model that the sentences are about.
 
 
+class Control(NamedTuple):
+    """Another study of the same data."""
+
+    name: str
+    reward_metric: str
+    runs: Sequence[Run]
+    course: side_by_side.Course
+
+
 def render(answer: Answer, study: Values | None = None) -> str:
     """Makes the page. `study` is from `gather`; a model that no search has chosen has none."""
     environment = jinja2.Environment(
@@ -61,7 +70,7 @@ def gather(
     store: Store,
     space: Space,
     search: SearchSettings,
-    controls: Mapping[str, Sequence[Run]],
+    controls: Sequence[Control],
     compared: Sequence[Row],
     repeat: str,
     compare: Step | None,
@@ -91,6 +100,7 @@ def gather(
             "front_chart": race_charts.front(standings) if standings.front else None,
             "sample_pairs": _sample_pairs(standings, store),
             "progress": _progress(runs, proposals, search.strategy, metric, controls),
+            "side_by_side": _side_by_side(store, search.strategy, controls),
             "learning": _learning(runs, proposals, space, search, metric, settings["random_seed"]),
             "costs": _costs(runs, metric),
             "troubles": _troubles(runs),
@@ -150,17 +160,30 @@ def _progress(
     proposals: series.Proposals,
     strategy: str,
     metric: Metric,
-    controls: Mapping[str, Sequence[Run]],
+    controls: Sequence[Control],
 ) -> dict[str, Figure]:
     if not (proposals and any(run.score is not None for run in runs)):
         return {}
-    studies = {f"this study ({strategy})": runs, **controls}
+    alike = {one.name: one.runs for one in controls if one.reward_metric == metric.name}
+    studies = {_own_name(strategy): runs, **alike}
     shares = series.share_that_is_new(proposals, runs, _WINDOW)
     return {
         "The best child against time": charts.progress(studies, metric),
         "Every child that has a score": charts.children(runs, metric),
         "The share of proposals that are new": charts.novelty(shares, _WINDOW),
     }
+
+
+def _side_by_side(store: Store, strategy: str, controls: Sequence[Control]) -> dict[str, Figure]:
+    if not controls:
+        return {}
+    courses = {_own_name(strategy): side_by_side.Course.read(store)}
+    courses |= {control.name: control.course for control in controls}
+    return side_by_side.panels(courses, _WINDOW)
+
+
+def _own_name(strategy: str) -> str:
+    return f"this study ({strategy})"
 
 
 def _learning(

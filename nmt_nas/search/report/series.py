@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import entr, softmax
 
+from nmt_nas.search.fronts import record_holders
 from nmt_nas.search.runs import Run
 from nmt_nas.search.strategies.base import Proposal, Strategy
 
@@ -19,7 +20,8 @@ _NEAR_DUPLICATE = 0.75  # The share of their words that two architectures have i
 def best_so_far(runs: Sequence[Run]) -> list[Run]:
     """The complete children that had the highest reward when they finished."""
     children = (run for run in runs if run.is_complete and not run.is_baseline)
-    return _records(sorted(children, key=lambda run: run.minute or 0))
+    in_order = sorted(children, key=lambda run: run.minute or 0)
+    return record_holders(in_order, lambda run: run.reward or 0)
 
 
 def unlike(runs: Sequence[Run], count: int) -> list[Run]:
@@ -36,21 +38,6 @@ def unlike(runs: Sequence[Run], count: int) -> list[Run]:
 def _likeness(first: Run, second: Run) -> float:
     ours, theirs = (re.split(r"[ ,]", run.architecture) for run in (first, second))
     return difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
-
-
-def pareto_front(runs: Sequence[Run], cost: str, lower_is_better: bool) -> list[Run]:
-    """Those that no other beats in both score and the field `cost`, cheapest first."""
-    sign = -1 if lower_is_better else 1
-    ordered = sorted(runs, key=lambda run: (getattr(run, cost), -sign * (run.score or 0)))
-    return _records(ordered, "score", sign)
-
-
-def _records(runs: Sequence[Run], field: str = "reward", sign: int = 1) -> list[Run]:
-    records: list[Run] = []
-    for run in runs:
-        if not records or sign * getattr(run, field) > sign * getattr(records[-1], field):
-            records.append(run)
-    return records
 
 
 def share_that_is_new(proposals: Proposals, runs: Sequence[Run], window: int) -> np.ndarray:
