@@ -81,6 +81,10 @@ def test_a_mechanism_scores_as_the_search_did_and_comes_back_from_its_config(tfa
 
 def test_conv_sees_no_masked_key():
     layer = ours.StackMultiHeadAttention(2, 7, PROGRAM)
+    layer(KEYS, KEYS)
+    (taps,) = (weight for weight in layer.weights if "depthwise" in weight.name)
+    assert taps.numpy().tolist() == [[0] * 7, [1] * 7, [0] * 7]
+    taps.assign(RANDOM.normal(size=taps.shape))
     whole = layer(KEYS, KEYS, use_causal_mask=True)
     np.testing.assert_allclose(whole[:, 2:3], layer(KEYS[:, 2:3], KEYS[:, :3]), atol=1e-6)
     assert not np.allclose(whole[:, 2:3], layer(KEYS[:, 2:3], KEYS), atol=1e-3)

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from nmt_nas.layers.stack_program import schedule_of, weight_layout
+from nmt_nas.layers.stack_program import first_taps, schedule_of, weight_layout
 from nmt_nas.spaces.stack import Program
 
 
@@ -18,8 +18,12 @@ class ProgramScore(tf.keras.layers.Layer):
         self.has_conv = any(kind == "depthwise" for kind, _ in layout)
         self._schedule = schedule_of(parsed, units)
         self._keys_of_weights = tuple(layout)
-        for name, shape in layout.values():
-            self.add_weight(name, shape, initializer="glorot_uniform")
+        initializers = {
+            "linear": "glorot_uniform",
+            "depthwise": tf.keras.initializers.Constant(first_taps(units)),
+        }
+        for (kind, _), (name, shape) in layout.items():
+            self.add_weight(name, shape, initializer=initializers[kind])
 
     def call(self, keys: tf.Tensor, queries: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
         """Scores keys [batch, source, units] and queries [batch, queries, units].

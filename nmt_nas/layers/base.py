@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
 import tensorflow as tf
 
 from nmt_nas.kernels.products import dense
@@ -47,8 +48,10 @@ class Layer(tf.keras.layers.Layer):
         self.random_names.append(name)
         return self.add_constant(name, shape, 0.0)
 
-    def add_constant(self, name: str, shape: Sequence[int], value: float) -> tf.Variable:
-        """Adds a trainable weight whose entries all start at `value`."""
+    def add_constant(
+        self, name: str, shape: Sequence[int], value: float | np.ndarray
+    ) -> tf.Variable:
+        """Adds a trainable weight that starts at `value`: a number, or an array of its shape."""
         initializer = tf.keras.initializers.Constant(value)
         self.named[name] = self.add_weight(name, shape, initializer=initializer)
         return self.named[name]

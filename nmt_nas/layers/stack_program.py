@@ -7,6 +7,7 @@ file gives each op its meaning and its weights. `ProgramSchedule` decides when e
 import functools
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from nmt_nas import plugins
@@ -48,7 +49,10 @@ class ProgramScorer(Scorer):
         self.weight_names: dict[WeightKey, str] = {}
         for key, (name, shape) in weight_layout(program, units).items():
             self.weight_names[key] = name
-            self.add_random(name, shape)
+            if key[0] == "depthwise":
+                self.add_constant(name, shape, first_taps(units))
+            else:
+                self.add_random(name, shape)
 
     def prepare(
         self, named: NamedWeights, keys: tf.Tensor, lengths: tf.Tensor
@@ -77,6 +81,17 @@ def weight_layout(program: Program, units: int) -> dict[WeightKey, tuple[str, li
         if program.ops[position] == "conv":
             layout["depthwise", position] = (f"linear_{number}/depthwise", [_CONV_SIZE, units])
     return layout
+
+
+def first_taps(units: int) -> np.ndarray:
+    """Gives the depthwise kernel with which `conv` starts: each key reads only itself.
+
+    Random taps would blur a query's match with one key over its neighbours, and a small reader
+    does not learn to undo that.
+    """
+    taps = np.zeros([_CONV_SIZE, units], np.float32)
+    taps[_CONV_SIZE // 2] = 1
+    return taps
 
 
 def _apply_op(

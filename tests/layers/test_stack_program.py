@@ -8,6 +8,7 @@ from nmt_nas.kernels import chunks
 from nmt_nas.layers.attention import LuongScorer
 from nmt_nas.layers.stack_program import ProgramScorer
 from nmt_nas.spaces.stack import Program
+from nmt_nas.training.initializers import initialize
 from tests.plain import check_gradients, program_scores
 from tests.strings import programs
 
@@ -62,6 +63,17 @@ def test_equals_numpy_on_each_sentence_alone_in_values_and_gradients(text):
     np.testing.assert_allclose(scores, plain(*arrays), rtol=1e-4, atol=1e-5, equal_nan=False)
     gradients = tape.gradient(total, sources, unconnected_gradients="zero")
     check_gradients(lambda *arrays: (plain(*arrays) * mix).sum(), arrays, gradients, random)
+
+
+def test_conv_starts_out_as_linear():
+    inputs = keys_and_queries(np.random.default_rng(0))
+    scores = []
+    for text in ("mul,conv,relu", "mul,linear,relu"):
+        scorer = ProgramScorer(7, Program.parse(text))
+        initialize(scorer.random_weights(), seed=1)
+        scores.append(scorer(*inputs) * tf.sequence_mask(KEY_LENGTHS, dtype=tf.float32)[:, None])
+    assert np.std(scores[0]) > 0.1
+    np.testing.assert_allclose(*scores, atol=1e-6)
 
 
 def test_mul_is_luong_in_values_and_in_arithmetic():
