@@ -21,7 +21,7 @@ _INTRODUCTION = """\
 
 `make reference` generates this page from the flags. Every command also takes `--preset`, \
 `--flagfile` and `--plugin`. A flag overrides a flag file, and that a preset. \
-[The tutorial's binary](tutorial.md) has its own flags."""
+[`nmt_nas.nmt`](from-tensorflow-nmt.md) has its own flags."""
 Rows = tuple[str, ...]
 
 

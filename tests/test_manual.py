@@ -1,38 +1,44 @@
 """The commands in the README and the manual."""
 
+import http.client
 import importlib
+import io
+import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
+import urllib.parse
 
 import pytest
 
 from nmt_nas import plugins
+from nmt_nas.api.automatic import splitting
+from nmt_nas.api.planner import Planner
+from nmt_nas.models.blocks import stock
 from scripts import write_reference
 from tests.paths import ROOT
+from tests.quick_tensorflow import op_by_op
 
 PACKAGES = {"nmt-nas": "nmt_nas", "squad-nas": "squad", "transga": "transga"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SHRUNK = [
-    *("--num_units=8", "--num_train_steps=1", "--precision=float32"),
-    *("--src_max_len=2", "--tgt_max_len=2", "--src_max_len_infer=2", "--tgt_max_len_infer=2"),
-]
-QUICKER = {
-    "search": [*SHRUNK, "--max_children=1", "--baselines=", "--strategy=random"],
-    "compare": [*SHRUNK, "--seeds=1"],
-    "train": SHRUNK,
-    "evaluate": ["--tgt_max_len_infer=2"],
-}
 
 
 def blocks(page, language):
     return re.findall(rf"```(?:{language})\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def lines(page):
+    joined = "".join(blocks(page, "sh|console")).replace("\\\n", "")
+    return [line.removeprefix("$ ") for line in joined.splitlines()]
+
+
 def commands(page):
-    for line in "".join(blocks(page, "sh|console")).replace("\\\n", "").splitlines():
-        if re.match(rf"(\$ )?({'|'.join(PACKAGES)}) ", line):
-            line = re.sub(r" > (\S+)", r" --output_file=\1", line.removeprefix("$ "))
+    for line in lines(page):
+        line = re.sub(r"^echo .* \| ", "", line)
+        if re.match(rf"({'|'.join(PACKAGES)}) ", line):
+            line = re.sub(r" > (\S+)", r" --output_file=\1", line)
             binary, *words = shlex.split(line.replace(" < ", " --input_file="), comments=True)
             yield importlib.import_module(f"{PACKAGES[binary]}.__main__"), words
 
@@ -56,24 +62,40 @@ def test_every_command_parses_and_describe_runs(cli):
             assert "parameters" in cli(name, *flags, main=binary.main).out
 
 
-def test_the_readmes_commands_on_a_tiny_corpus(cli, tiny_data, tmp_path, in_process, untraced):
-    for split, stem in (("train", "train"), ("dev", "val"), ("test", "test")):
+def test_the_tutorial_on_a_tiny_corpus(cli, tiny_data, tmp_path, known_speed, monkeypatch):
+    for split, stem, count in (("train", "train", 99), ("dev", "val", 2), ("test", "test", 2)):
         for path, language in zip(tiny_data.files(split), ("de", "en"), strict=True):
-            lines = path.read_text().splitlines(keepends=True)
-            (tmp_path / f"{stem}.{language}").write_text(
-                "".join(lines[: 4 if stem != "train" else 99])
-            )
-    printed = {}
-    for binary, (name, *flags) in commands(ROOT / "README.md"):
-        if name == "auto":  # `test_model_search.py` runs it. Here, its model is what comes next.
-            shutil.copytree(ROOT / "tests/stored/block_model", tmp_path / "runs/mine/model")
-            continue
-        if name == "serve":  # It never returns. `test_serve.py` runs it.
-            continue
-        printed[name] = cli(name, *flags, *QUICKER.get(name, []), main=binary.main)
-    assert '"bleu"' in printed["evaluate"].out
-    assert list((tmp_path / "runs/winner").glob("translate.ckpt-1.*"))
-    assert "not distinguishable" in (tmp_path / "runs/attention/report.html").read_text()
+            kept = path.read_text().splitlines(keepends=True)[:count]
+            (tmp_path / f"{stem}.{language}").write_text("".join(kept))
+    monkeypatch.setattr(Planner, "_steps_within", lambda *_: 2)
+    monkeypatch.setattr(stock, "SIZES", [stock.Size(1, 1, 16, stock.Reach(0, 0))])
+    monkeypatch.setattr(splitting, "_passes", lambda *_: 1)
+    page = ROOT / "docs" / "tutorial.md"
+    auto, translate, evaluate, serve = (words for _, words in commands(page))
+    (curl,) = (shlex.split(line) for line in lines(page) if line.startswith("curl "))
+    _, _, body, url = curl
+
+    def without_figures(text):
+        return re.sub(r"\d[\d,.]*", "N", text)
+
+    for line in cli(*auto).out.splitlines():
+        assert without_figures(line) in without_figures(page.read_text())
+    (sentence,) = json.loads(body)["instances"]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(sentence.encode())))
+    with op_by_op():
+        (translation,) = cli(*translate).out.splitlines()
+        assert "bleu" in json.loads(cli(*evaluate).out)
+
+    command = [sys.executable, "-m", "nmt_nas", *serve, "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            listening = urllib.parse.urlsplit(server.stdout.readline())
+            connection = http.client.HTTPConnection(listening.netloc, timeout=60)
+            connection.request("POST", urllib.parse.urlsplit(url).path, body)
+            (prediction,) = json.load(connection.getresponse())["predictions"]
+        finally:
+            server.terminate()
+    assert prediction["translation"] == translation != ""
 
 
 def test_the_examples_of_extending(cli, in_process, capsys):

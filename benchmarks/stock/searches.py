@@ -77,7 +77,8 @@ def judge(lab: Lab, corpus: str, with_random: bool = False) -> None:
 
 def train_as_long(lab: Lab, corpus: str) -> None:
     flags = {"preset": "stock", "train_minutes": SEARCH_MINUTES}
-    work = functools.partial(lab.train, lab.data_dir(corpus), flags, scores_test=True)
+    data_dir = lab.data_dir(corpus)
+    work = functools.partial(lab.train, data_dir, flags, scores_test=True, is_timed=False)
     lab.table("as_long_as_a_search").row({"corpus": corpus}, work)
 
 

@@ -68,10 +68,13 @@ class Lab(Config):
         flags = {"preset": "stock", "train_minutes": minutes, **flags}
         return {"minutes": minutes, **self.train(data_dir, flags, scores_test)}
 
-    def train(self, data_dir: str, flags: Values, scores_test: bool = False) -> Row:
-        """Runs `nmt-nas train` from the start, since its time is part of the result."""
+    def train(
+        self, data_dir: str, flags: Values, scores_test: bool = False, is_timed: bool = True
+    ) -> Row:
+        """Runs `nmt-nas train`. A timed run starts afresh, and any other resumes."""
         folder = self.model_dir(data_dir, flags)
-        shutil.rmtree(folder, ignore_errors=True)
+        if is_timed:
+            shutil.rmtree(folder, ignore_errors=True)
         places = [f"--data_dir={data_dir}", f"--out_dir={folder}"]
         try:
             finished = execute([*NMT_NAS, "train", *places, *as_flags(flags)])
@@ -79,8 +82,8 @@ class Lab(Config):
             if "diverged" not in str(error):
                 raise
             return {"diverged": True}
-        row = {"seconds": finished.seconds, "peak_megabytes": finished.peak_megabytes}
-        row |= _printed_json(finished.output)
+        cost = {"seconds": finished.seconds, "peak_megabytes": finished.peak_megabytes}
+        row = (cost if is_timed else {}) | _printed_json(finished.output)
         if scores_test:
             source, _ = DataFolder.open(Path(data_dir)).raw_files("test")
             scores = evaluate(data_dir, "test", f"--model_dir={folder}", f"--input_file={source}")

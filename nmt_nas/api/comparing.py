@@ -2,9 +2,9 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from nmt_nas.api import planning
 from nmt_nas.api.binary import Binary
@@ -28,18 +28,20 @@ from nmt_nas.spaces.changes import ORIGIN, Changes
 from nmt_nas.spaces.notation import canonical_candidate, listed, read_candidate
 from nmt_nas.spaces.space import Space
 
+_log = logging.getLogger(__name__)
+
 
 def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     """Gives the comparison, and the folder for it. --choose_from trains models to decide."""
     flags = CompareFlags.from_values(given.values)
     explicit = dict(given.explicit)
     study: Values = {}
-    best: list[Candidate] = []
+    run_ids: dict[Candidate, int] = {}
     below = given.from_files
     notations = list(binary.notations)
     if flags.study_dir:
-        study, best = _read_study(binary, flags)
-        below = full_size(binary, study, best[0], given)
+        study, run_ids = _read_study(binary, flags)
+        below = full_size(binary, study, next(iter(run_ids)), given)
         space = binary.space_settings.from_values(study).build()
         if not isinstance(space, Changes):  # Those are plain settings, each written by its name.
             notations += space.parts
@@ -49,7 +51,7 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     if not study and not named:  # Then an architecture's flag names the finalist.
         flags_given = [space.flag for space in notations if explicit.get(space.flag)]
         named = [f"{flag}={explicit.pop(flag)}" for flag in flags_given]
-    best = best if flags.child else best[: flags.choose_from or flags.top]
+    best = list(run_ids) if flags.child else list(run_ids)[: flags.choose_from or flags.top]
     if not best and not named:
         raise InputError("Give --study_dir or --architectures.")
 
@@ -81,29 +83,44 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     comparison = Comparison(task, entrants, seeds, _metrics(task, flags, study))
     if flags.choose_from:
         workers = WorkerConfig.from_values(given.values)
-        children = [one for one in entrants if one.role is Role.FINALIST and one.candidate in best]
-        ranked = _ranked_on_dev(comparison, children, study["random_seed"], folder, workers)
-        others = [one for one in entrants if one not in children]
-        comparison = dataclasses.replace(comparison, entrants=[*others, *ranked[: flags.top]])
+        children = {candidate: run_ids[candidate] for candidate in best}
+        seed = study["random_seed"]
+        comparison = _narrowed_on_dev(comparison, children, flags.top, seed, folder, workers)
     return comparison, folder
 
 
-def _ranked_on_dev(
-    later: Comparison, children: Sequence[Entrant], seed: int, folder: Path, workers: WorkerConfig
-) -> list[Entrant]:
-    """The study's own `seed` has chosen already, so using it again costs no fresh one."""
-    metric = later.metrics[0]
+def _narrowed_on_dev(
+    wide: Comparison,
+    run_ids: Mapping[Candidate, int],
+    top: int,
+    seed: int,
+    folder: Path,
+    workers: WorkerConfig,
+) -> Comparison:
+    """Keeps, of the study's children in `run_ids`, the `top` that are best at full size.
+
+    `seed` is the study's own. It has chosen already, so using it again costs no fresh one.
+    """
+    finalists = (one for one in wide.entrants if one.role is Role.FINALIST)
+    children = [one for one in finalists if one.candidate in run_ids]
+    if len(children) <= top:
+        return wide
+    metric = wide.metrics[0]
     # Opened as for a search, a task keeps what it scores apart from its test set.
-    task = later.task.open(later.task.folder.path, later.task.child, metric.name)
-    task.planner = later.task.planner
+    task = wide.task.open(wide.task.folder.path, wide.task.child, metric.name)
+    task.planner = wide.task.planner
     # With no entrants, this only claims the folder, and refuses other settings than it holds.
-    with dataclasses.replace(later, entrants=[]).trained_in(folder, workers):
+    with dataclasses.replace(wide, entrants=[]).trained_in(folder, workers):
         choosing = choice.DevChoice(task, children, [seed], metric)
-        return choosing.run(folder / choice.SUBFOLDER, workers)
+        ranked = choosing.run(folder / choice.SUBFOLDER, workers)
+    best_id = run_ids[ranked[0].candidate]
+    _log.info("The best on dev data is --child=%d, which `train --from_study` takes.", best_id)
+    others = [one for one in wide.entrants if one not in children]
+    return dataclasses.replace(wide, entrants=[*others, *ranked[:top]])
 
 
-def _read_study(binary: Binary, flags: CompareFlags) -> tuple[dict[str, Any], list[Candidate]]:
-    """Gives its settings, and the children that --child names or else all, from the best down."""
+def _read_study(binary: Binary, flags: CompareFlags) -> tuple[Values, dict[Candidate, int]]:
+    """Gives its settings, and the ids of the children that --child names, or of all, best first."""
     folder = Path(flags.study_dir).expanduser()
     with Store(folder) as store:
         study = binary.study_settings(store, folder)
@@ -112,7 +129,7 @@ def _read_study(binary: Binary, flags: CompareFlags) -> tuple[dict[str, Any], li
         raise InputError(f"{folder} has no complete child yet.")
     ids = ",".join(flags.child).replace(",", " ").split()
     runs = [run_with_id(standings, one) for one in ids] or [one.run for one in standings.children]
-    return study, [run.candidate for run in runs]
+    return study, {run.candidate: run.id for run in runs}
 
 
 def _read(name: str, notations: Sequence[Space], task: TrainingTask) -> Candidate:

@@ -111,8 +111,9 @@ def test_the_best_children_are_retrained_and_chosen_on_dev_before_any_test_score
         assert [row["dev_bleu"] for row in csv.DictReader(file)] == ["31.0", "30.0", "20.0", ""]
     assert api.compare(**flags, metrics="perplexity")[1].architecture == best[0].architecture
     assert dev_runs == [(3, 256)] * 4, "each once, at full size, on the study's seed"
-    refused = cli("compare", f"--study_dir={tmp_path}", "--choose_from=3", status=2)
-    assert "give a smaller --top" in refused.err
+    compare = ["compare", f"--study_dir={tmp_path}", "--seeds=2"]
+    assert f"--child={best[2].id}," in cli(*compare, "--choose_from=4", "--top=1").err
+    assert "give a smaller --top" in cli(*compare, "--choose_from=3", status=2).err
 
 
 def test_real_trials_score_the_test_set_as_evaluate_does(cli, tiny_data, tmp_path):

@@ -194,12 +194,14 @@ def test_auto_resumes_and_leaves_a_model_an_export_and_a_report(
     out = tmp_path / "out"
     command = ["auto", *FILES, "--dev_size=2", "--max_minutes=9", f"--out_dir={out}"]
     made_up_scores.gains = {}
+    exports = []  # Tracing one is slow, and the tutorial's test serves a real one.
+    monkeypatch.setattr(type(api.MODELS), "export", lambda _, **flags: exports.append(flags))
     in_process.results_left = 5
     assert "To go on" in cli(*command, status=130).err
     in_process.results_left = 1000
     printed = cli("auto", f"--out_dir={out}")
     assert "the search added nothing" in printed.out and "10 test sentences" in printed.out
-    assert (out / "export/1/saved_model.pb").exists()
+    assert [flags["export_dir"] for flags in exports] == [out / "export"]
     page = (out / "report.html").read_text()
     assert page.index("the search added nothing") < page.index("The race")
     assert "&lt;b&gt;ein" in page

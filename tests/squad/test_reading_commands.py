@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from nmt_nas.search import study as study_module
 from nmt_nas.search.compare.comparison import read_rows
+from nmt_nas.search.compare.trials import Trial
 from nmt_nas.search.config import RunConfig
 from nmt_nas.spaces.catalog import SpaceConfig
 from squad import api
@@ -105,6 +107,28 @@ def test_a_translation_studys_program_transfers(
     else:
         winner = next(run.architecture for run in ranking if not run.is_baseline)
         assert ModelFolder.open(tmp_path / "model").settings.model.attention_program == winner
+
+
+def test_retrained_children_are_chosen_on_held_out_articles(
+    files, tmp_path, in_process, monkeypatch
+):
+    budget = RunConfig(max_children=2, full_preset="squad_small")
+    study = study_module.Study(MadeUpTask(), SpaceConfig(), Search("random"), budget, 1)
+    study.run(tmp_path, {"binary": "squad-nas", "task": "reading", "data_dir": f"{files}/data"})
+    shares = []
+
+    def run_dev_trial(task, *_):
+        shares.append(task.child.batches.holdout_share)
+        return Trial(dev={"f1": 50.0})
+
+    def run_trial(task, *_):
+        shares.append(task.child.batches.holdout_share)
+        return Trial(statistics={"f1": np.ones([3, 2])})
+
+    monkeypatch.setattr("nmt_nas.search.compare.choice.run_dev_trial", run_dev_trial)
+    monkeypatch.setattr("nmt_nas.search.compare.comparison.run_trial", run_trial)
+    api.compare(study_dir=tmp_path, choose_from=2, top=1, seeds=1, metrics="f1")
+    assert shares == [0.1, 0.1, 0, 0]
 
 
 @pytest.mark.parametrize(("patience", "share"), [(0, 0), (2, 0.1)])

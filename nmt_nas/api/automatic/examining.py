@@ -1,6 +1,7 @@
 """Scores the final model on the test set, once, and times it."""
 
 import dataclasses
+import logging
 import statistics
 import time
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.evaluation import score_lines
 from nmt_nas.translation.scoring import sample_rows
 
+_log = logging.getLogger(__name__)
 _TIMED_SENTENCES = 11
 
 
@@ -39,6 +41,7 @@ def examine(model_dir: Path, data: DataFolder, output_file: Path) -> dict[str, A
 
 def _latency_ms(model_dir: Path, sources: Sequence[str]) -> float:
     """Times sentences of about the median length, greedily and one at a time."""
+    _log.info("Timing single sentences, with greedy decoding.")
     first = max(0, (len(sources) - _TIMED_SENTENCES) // 2)
     middling = sorted(sources, key=len)[first : first + _TIMED_SENTENCES]
     translator = Translator(model_dir, infer_mode="greedy")

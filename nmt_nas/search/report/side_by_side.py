@@ -12,6 +12,8 @@ from nmt_nas.search.report.axes import DASHES, new_axes, shortened, with_legend
 from nmt_nas.search.store import Store
 from nmt_nas.search.strategies.ppo import PPOStrategy
 
+Line = tuple[list[int], list[float]]  # Proposals by number, and a value for each.
+
 
 class Course(NamedTuple):
     """What a study has proposed. Each field has an entry for each proposal, in their order."""
@@ -34,7 +36,7 @@ class Course(NamedTuple):
     def metrics(self) -> set[str]:
         return {name for scores in self.scores for name in scores}
 
-    def recent_medians(self, metric: str, window: int) -> tuple[list[int], list[float]]:
+    def recent_medians(self, metric: str, window: int) -> Line:
         """Gives the proposals that have this score, by number, and the latest `window`'s median.
 
         A mean would show little but the few children whose perplexity is huge.
@@ -58,21 +60,25 @@ def panels(courses: Mapping[str, Course], window: int) -> dict[str, Figure]:
         figures[caption] = _chart(lines, f"dev {metric}")
     entropies = {name: _numbered(course.entropies) for name, course in courses.items()}
     if any(course.entropies for course in courses.values()):
-        figures["Each controller's entropy"] = _chart(entropies, "entropy, bits a decision")
+        figures["Each controller's entropy"] = _chart(
+            entropies, "entropy, bits a decision", lowest=0
+        )
     distinct = {name: _numbered(course.distinct_so_far()) for name, course in courses.items()}
-    figures["The distinct architectures so far"] = _chart(distinct, "architectures")
+    figures["The distinct architectures so far"] = _chart(distinct, "architectures", lowest=0)
     return figures
 
 
-def _numbered(values: Sequence[float] | np.ndarray) -> tuple[list[int], list[float]]:
+def _numbered(values: Sequence[float] | np.ndarray) -> Line:
     return list(range(1, len(values) + 1)), list(values)
 
 
-def _chart(lines: Mapping[str, tuple[list[int], list[float]]], quantity: str) -> Figure:
+def _chart(lines: Mapping[str, Line], quantity: str, lowest: float | None = None) -> Figure:
     figure, axes = new_axes("proposal", quantity, counts=True)
     styles = ("-", *DASHES)
     for index, (name, (numbers, values)) in enumerate(lines.items()):
         if values:  # A study keeps its colour in a chart that another is missing from.
             style = {"color": f"C{index}", "linestyle": styles[index % len(styles)]}
             axes.plot(numbers, values, label=shortened(name), **style)
+    if lowest is not None:  # Otherwise a change of a millionth would fill the chart.
+        axes.set_ylim(lowest, 1.1 * max(axes.dataLim.ymax, 0.1))
     return with_legend(figure, axes)
