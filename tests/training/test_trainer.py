@@ -119,5 +119,5 @@ def test_sixteen_bits_make_nearly_the_same_updates(precision, factor):
 
 @pytest.mark.parametrize(("has_it", "chosen"), [(True, "bfloat16"), (False, "float32")])
 def test_auto_is_saved_as_what_it_chose(monkeypatch, has_it, chosen):
-    monkeypatch.setattr(config_module, "has_bfloat16", lambda: has_it)
+    monkeypatch.setattr(config_module, "has_bfloat16", lambda num_gpus: has_it)
     assert TrainingConfig(precision="Auto").values()["precision"] == chosen
