@@ -46,7 +46,7 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "search_tatoeba": functools.partial(searches.judge, corpus="tatoeba", with_random=True),
     "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),
     "as_long_tatoeba": functools.partial(searches.train_as_long, corpus="tatoeba"),
-    "rounds": functools.partial(searches.first_round_against_last, corpus="raw_multi30k"),
+    "rounds": functools.partial(searches.first_round_against_last, corpus="tatoeba"),
     "auto": functools.partial(deadlines.run_auto, corpus="raw_multi30k"),
 }
 PARSER = Parser(lambda: FlagGroups((Lab,)))

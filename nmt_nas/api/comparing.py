@@ -16,7 +16,7 @@ from nmt_nas.scores import Metric
 from nmt_nas.search.compare import choice
 from nmt_nas.search.compare.comparison import STUDY_SUBFOLDER, Comparison
 from nmt_nas.search.compare.retraining import saved_settings
-from nmt_nas.search.compare.rows import Entrant, Role
+from nmt_nas.search.compare.rows import Entrant, Role, Row
 from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
@@ -31,16 +31,29 @@ from nmt_nas.spaces.space import Space
 _log = logging.getLogger(__name__)
 
 
+def compare(binary: Binary, given: Given) -> list[Row]:
+    workers = WorkerConfig.from_values(given.values)
+    flags = CompareFlags.from_values(given.values)
+    comparison, folder = plan(binary, given)
+    if flags.choose_from:
+        study, run_ids = _read_study(binary, flags)
+        children = _wanted(run_ids, flags)
+        seed = study["random_seed"]
+        comparison = _narrowed_on_dev(comparison, children, flags.top, seed, folder, workers)
+    return comparison.run(folder, workers)
+
+
 def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
-    """Gives the comparison, and the folder for it. --choose_from trains models to decide."""
+    """Gives the comparison, with all of --choose_from's children, and the folder for it."""
     flags = CompareFlags.from_values(given.values)
     explicit = dict(given.explicit)
     study: Values = {}
-    run_ids: dict[Candidate, int] = {}
+    best: list[Candidate] = []
     below = given.from_files
     notations = list(binary.notations)
     if flags.study_dir:
         study, run_ids = _read_study(binary, flags)
+        best = list(_wanted(run_ids, flags))
         below = full_size(binary, study, next(iter(run_ids)), given)
         space = binary.space_settings.from_values(study).build()
         if not isinstance(space, Changes):  # Those are plain settings, each written by its name.
@@ -51,7 +64,6 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     if not study and not named:  # Then an architecture's flag names the finalist.
         flags_given = [space.flag for space in notations if explicit.get(space.flag)]
         named = [f"{flag}={explicit.pop(flag)}" for flag in flags_given]
-    best = list(run_ids) if flags.child else list(run_ids)[: flags.choose_from or flags.top]
     if not best and not named:
         raise InputError("Give --study_dir or --architectures.")
 
@@ -80,13 +92,7 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     if len(entrants) < 2:
         raise InputError("There is nothing to compare but the baseline.")
     seeds = _fresh_seeds(settings.training.random_seed, study.get("random_seed"), flags.seeds)
-    comparison = Comparison(task, entrants, seeds, _metrics(task, flags, study))
-    if flags.choose_from:
-        workers = WorkerConfig.from_values(given.values)
-        children = {candidate: run_ids[candidate] for candidate in best}
-        seed = study["random_seed"]
-        comparison = _narrowed_on_dev(comparison, children, flags.top, seed, folder, workers)
-    return comparison, folder
+    return Comparison(task, entrants, seeds, _metrics(task, flags, study)), folder
 
 
 def _narrowed_on_dev(
@@ -109,8 +115,7 @@ def _narrowed_on_dev(
     # Opened as for a search, a task keeps what it scores apart from its test set.
     task = wide.task.open(wide.task.folder.path, wide.task.child, metric.name)
     task.planner = wide.task.planner
-    # With no entrants, this only claims the folder, and refuses other settings than it holds.
-    with dataclasses.replace(wide, entrants=[]).trained_in(folder, workers):
+    with wide.claim(folder):
         choosing = choice.DevChoice(task, children, [seed], metric)
         ranked = choosing.run(folder / choice.SUBFOLDER, workers)
     best_id = run_ids[ranked[0].candidate]
@@ -130,6 +135,12 @@ def _read_study(binary: Binary, flags: CompareFlags) -> tuple[Values, dict[Candi
     ids = ",".join(flags.child).replace(",", " ").split()
     runs = [run_with_id(standings, one) for one in ids] or [one.run for one in standings.children]
     return study, {run.candidate: run.id for run in runs}
+
+
+def _wanted(run_ids: Mapping[Candidate, int], flags: CompareFlags) -> Mapping[Candidate, int]:
+    if flags.child:
+        return run_ids
+    return dict(itertools.islice(run_ids.items(), flags.choose_from or flags.top))
 
 
 def _read(name: str, notations: Sequence[Space], task: TrainingTask) -> Candidate:

@@ -7,7 +7,6 @@ from nmt_nas.api import reporting, searching
 from nmt_nas.api.binary import Binary
 from nmt_nas.api.flags import ReportFlags
 from nmt_nas.cli.parser import Keyword, PathLike
-from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.runs import Run
 
 if TYPE_CHECKING:
@@ -60,12 +59,10 @@ class Studies:
             top=top,
             seeds=seeds,
         )
-        workers = WorkerConfig.from_values(given.values)
 
         from nmt_nas.api import comparing  # SciPy and Dask are slow to import.
 
-        comparison, folder = comparing.plan(self.binary, given)
-        return comparison.run(folder, workers)
+        return comparing.compare(self.binary, given)
 
     def report(
         self,

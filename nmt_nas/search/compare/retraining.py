@@ -65,8 +65,8 @@ class Retraining(abc.ABC):
         return True
 
     @contextlib.contextmanager
-    def trained_in(self, folder: Path, config: WorkerConfig) -> Iterator[dict[str, Any]]:
-        """Runs the missing trials, and then holds the folder. Gives the settings that it saves."""
+    def claim(self, folder: Path) -> Iterator[dict[str, Any]]:
+        """Holds a folder, unless its trials have other settings. Gives those that it saves."""
         settings = {**self.task.settings(), "test_fingerprint": self.task.folder.test_fingerprint()}
         del settings["random_seed"]
         for entrant in self.entrants:
@@ -76,6 +76,12 @@ class Retraining(abc.ABC):
                 self._check_same(folder, settings)
             else:
                 FORMAT.write(folder / SETTINGS_FILE, {"settings": settings})
+            yield settings
+
+    @contextlib.contextmanager
+    def trained_in(self, folder: Path, config: WorkerConfig) -> Iterator[dict[str, Any]]:
+        """Claims the folder, and first runs the trials that it lacks."""
+        with self.claim(folder) as settings:
             (folder / "trials").mkdir(exist_ok=True)
             self._run_missing(folder.resolve(), config)
             yield settings

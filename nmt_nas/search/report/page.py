@@ -100,7 +100,7 @@ def gather(
             "front_chart": race_charts.front(standings) if standings.front else None,
             "sample_pairs": _sample_pairs(standings, store),
             "progress": _progress(runs, proposals, search.strategy, metric, controls),
-            "side_by_side": _side_by_side(store, search.strategy, controls),
+            "side_by_side": _side_by_side(store, search, controls),
             "learning": _learning(runs, proposals, space, search, metric, settings["random_seed"]),
             "costs": _costs(runs, metric),
             "troubles": _troubles(runs),
@@ -174,10 +174,13 @@ def _progress(
     }
 
 
-def _side_by_side(store: Store, strategy: str, controls: Sequence[Control]) -> dict[str, Figure]:
+def _side_by_side(
+    store: Store, search: SearchSettings, controls: Sequence[Control]
+) -> dict[str, Figure]:
     if not controls:
         return {}
-    courses = {_own_name(strategy): side_by_side.Course.read(store)}
+    own = side_by_side.Course.read(store, search.strategy_class())
+    courses = {_own_name(search.strategy): own}
     courses |= {control.name: control.course for control in controls}
     return side_by_side.panels(courses, _WINDOW)
 

@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from scipy.special import entr, softmax
@@ -40,13 +40,20 @@ def _likeness(first: Run, second: Run) -> float:
     return difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
 
 
+def are_new(run_ids: Sequence[int], known: Collection[int] = ()) -> list[bool]:
+    """Tells, for each proposal, whether it is the first of its run."""
+    seen = set(known)
+    is_new = []
+    for run_id in run_ids:
+        is_new.append(run_id not in seen)
+        seen.add(run_id)
+    return is_new
+
+
 def share_that_is_new(proposals: Proposals, runs: Sequence[Run], window: int) -> np.ndarray:
     """At each proposal, among the last `window`."""
-    known = {run.id for run in runs if run.is_baseline}
-    is_new = []
-    for _, run in proposals:
-        is_new.append(run not in known)
-        known.add(run)
+    baselines = [run.id for run in runs if run.is_baseline]
+    is_new = are_new([run_id for _, run_id in proposals], baselines)
     totals = np.convolve(is_new, np.ones(window))[: len(is_new)]
     return totals / np.minimum(np.arange(1, len(is_new) + 1), window)
 

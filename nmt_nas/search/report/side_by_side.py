@@ -10,7 +10,7 @@ from nmt_nas.scores import Scores
 from nmt_nas.search.report import series
 from nmt_nas.search.report.axes import DASHES, new_axes, shortened, with_legend
 from nmt_nas.search.store import Store
-from nmt_nas.search.strategies.ppo import PPOStrategy
+from nmt_nas.search.strategies.base import Strategy
 
 Line = tuple[list[int], list[float]]  # Proposals by number, and a value for each.
 
@@ -23,14 +23,13 @@ class Course(NamedTuple):
     entropies: Sequence[float]  # Or none at all, without a controller.
 
     @classmethod
-    def read(cls, store: Store) -> Self:
+    def read(cls, store: Store, strategy: type[Strategy]) -> Self:
         proposals = store.proposals()
         scores = {run.id: store.metrics(run) for run in store.ranking()}
-        logits = []
-        if store.settings().get("strategy") == "ppo":
-            logits = [PPOStrategy.logits_of(proposal) for proposal, _ in proposals]
+        logits = [strategy.logits_of(proposal) for proposal, _ in proposals]
+        entropies = series.entropies(logits) if all(logits) else []
         run_ids = [run_id for _, run_id in proposals]
-        return cls(run_ids, [scores.get(one, {}) for one in run_ids], series.entropies(logits))
+        return cls(run_ids, [scores.get(one, {}) for one in run_ids], entropies)
 
     @property
     def metrics(self) -> set[str]:
@@ -47,8 +46,7 @@ class Course(NamedTuple):
         return numbers, [float(np.median(values[max(0, end - window) : end])) for end in ends]
 
     def distinct_so_far(self) -> np.ndarray:
-        _, firsts = np.unique(self.run_ids, return_index=True)
-        return np.cumsum(np.isin(np.arange(len(self.run_ids)), firsts))
+        return np.cumsum(series.are_new(self.run_ids))
 
 
 def panels(courses: Mapping[str, Course], window: int) -> dict[str, Figure]:
