@@ -65,4 +65,6 @@ def test_a_race_opens_with_its_ranking_and_its_front(cli, tmp_path):
         standings = Standings(store)
     assert ranked_table(standings).splitlines() == (study / "expected.txt").read_text().splitlines()
     cli("report", f"--study_dir={study}")
-    assert "No child beat the baseline" in (study / "report.html").read_text()
+    page = (study / "report.html").read_text()
+    assert "No child beat the baseline" in page
+    assert "--space_version=1" in page, "the command that repeats it"

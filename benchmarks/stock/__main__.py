@@ -15,6 +15,7 @@ from benchmarks.stock import (
     plot,
     searches,
     steadiness,
+    strategies,
 )
 from benchmarks.stock.trials import Lab
 from nmt_nas.cli.app import Command, exit_status
@@ -42,6 +43,7 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "peers_tatoeba": functools.partial(peers.race, corpus="tatoeba"),
     "peer_decoding": peers.greedy_speed,
     "plot": plot.draw,
+    "strategies": functools.partial(strategies.compare_strategies, corpus="tatoeba"),
     "search_multi30k": functools.partial(searches.judge, corpus="raw_multi30k"),
     "search_tatoeba": functools.partial(searches.judge, corpus="tatoeba", with_random=True),
     "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),

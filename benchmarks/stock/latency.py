@@ -38,7 +38,7 @@ def decoding_times(lab: Lab, engine: str = "") -> None:
     layers = NMT_NAS.read("search", {"preset": "stock", "engine": engine}).layers
     planner = planning.plan(NMT_NAS, layers, lab.multi30k_dir, for_search=True).planner
     assert planner, "Stock always has one."
-    space = ModelSpace(stock.FIXED_FOR_CTRANSLATE2 if engine else ())
+    space = ModelSpace(1, stock.FIXED_FOR_CTRANSLATE2 if engine else ())
     table = lab.table(f"{engine}_latencies" if engine else "latencies")
     for seed in _SEEDS:
         random = np.random.default_rng(seed)

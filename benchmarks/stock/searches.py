@@ -52,6 +52,20 @@ def search(lab: Lab, corpus: str, name: str = "search", **flags: object) -> Stan
         return Standings(store)
 
 
+def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
+    """Gives the random search's settings, and its children but for the leader's variants.
+
+    A study that has begun its second round need not end first.
+    """
+    folder = _study_dir(lab, corpus, "random")
+    if not _has_heats(folder):
+        search(lab, corpus, "random", strategy="random")
+    with Store(folder) as store:
+        standings = Standings(store)
+        proposed = store.proposed_ids()
+    return standings.settings, [one for one in standings.by_stage[0] if one.run.id in proposed]
+
+
 def judge(lab: Lab, corpus: str, with_random: bool = False) -> None:
     """Fixes every entrant on dev data, and then scores each on the test set, on fresh seeds."""
     standings = search(lab, corpus)
@@ -85,12 +99,14 @@ def train_as_long(lab: Lab, corpus: str) -> None:
 def first_round_against_last(lab: Lab, corpus: str) -> None:
     """With as many finalists as children, every random candidate runs in every round."""
     everyone = {"max_children": _CANDIDATES, "race_finalists": _CANDIDATES, "race_seeds": 1}
-    fixed = {"strategy": "random", "max_minutes": 0, "keep_fixed": "dropout_scale,label_smoothing"}
+    fixed = {"strategy": "random", "max_minutes": 0, "space_version": 1}
+    no_variants = {"keep_fixed": "dropout_scale,label_smoothing"}
+    flags = {**everyone, **fixed, **no_variants}
 
     def correlate() -> Row:
         first, _, last, *_ = (
             {one.run.id: one.metric.gain(one.score) for one in ranked if not one.run.is_baseline}
-            for ranked in search(lab, corpus, "rounds", **everyone, **fixed).by_stage
+            for ranked in search(lab, corpus, "rounds", **flags).by_stage
         )
         return {"candidates": len(last), **spearman([first[run] for run in last], [*last.values()])}
 
@@ -99,6 +115,13 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
 
 def _study_dir(lab: Lab, corpus: str, name: str = "search") -> Path:
     return Path(lab.work_dir).resolve() / f"{corpus}_{name}"
+
+
+def _has_heats(folder: Path) -> bool:
+    if not (folder / STUDY_FILE).exists():
+        return False
+    with Store(folder) as store:
+        return bool(store.records.heats(round_index=1))
 
 
 def _quick_point(standings: Standings) -> Standing | None:

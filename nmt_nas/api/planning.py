@@ -30,6 +30,8 @@ _log = logging.getLogger(__name__)
 _WORKER_DEVICES = DeviceConfig(num_intra_threads=1, num_inter_threads=1)
 _ONE_CORE = dataclasses.replace(_WORKER_DEVICES, num_gpus=0)
 _TRAINS_DEVICES = DeviceConfig()
+# A worker's speed is measured alone. Beside another, its children take this much longer.
+_TIMES_AMONG_WORKERS = 1.17
 
 
 class Planned(NamedTuple):
@@ -125,10 +127,15 @@ def announce(planner: Planner | None) -> None:
 
 def _speeds(wanted: Mapping[str, DeviceConfig], precision: str, saved: Values) -> dict[str, Speed]:
     measure = functools.cache(machine_speed)  # That of a busy machine is not kept on disk.
-    return {
-        name: Speed(**saved[name]) if saved.get(name) else measure(devices, precision)
-        for name, devices in wanted.items()
-    }
+    speeds = {}
+    for name, devices in wanted.items():
+        if saved.get(name):
+            speeds[name] = Speed(**saved[name])
+        elif name == "worker_speed":
+            speeds[name] = measure(devices, precision).slower(_TIMES_AMONG_WORKERS)
+        else:
+            speeds[name] = measure(devices, precision)
+    return speeds
 
 
 def _check_limits(planner: Planner, limits: Limits) -> None:

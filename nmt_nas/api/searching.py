@@ -49,6 +49,8 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     """`saved` are the settings of the study to resume, if there is one."""
     layers = [planning.reopened(saved) or binary.implied_by_space(given.values), *given.layers]
     values = merge(layers)
+    if saved and "space_version" not in given.own_names:  # A preset's rises with a release.
+        values["space_version"] = saved.get("space_version", 1)
     flags = SearchFlags.from_values(values)
     space = binary.space_settings.from_values(values)
     settings = binary.search_group().from_values(values)

@@ -85,6 +85,7 @@ class Suggestions:
         # Families share some flags, and each has its own defaults for them.
         family = family_for(self._binary.families, self.study)
         groups = [*self._binary.flags()["search"].main, *self._binary.stock_groups, *family.GROUPS]
+        values = defaults_of(groups) | values  # An older study lacks some settings.
         defaults = defaults_of(groups) | self._binary.implied_by_space(values)
         flags = []
         for name, default in defaults.items():

@@ -7,7 +7,7 @@ import abc
 import dataclasses
 import enum
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from nmt_nas.errors import InputError
@@ -145,6 +145,10 @@ class Task(abc.ABC):
     def footprint(self, candidate: Candidate) -> Footprint | None:
         """Predicts that of the candidate's final model, if it can without training."""
         return None
+
+    def final_model(self, candidate: Candidate) -> Hashable:
+        """Gives something that is equal for two candidates if they make the same final model."""
+        return candidate
 
     def worker_seconds(self, share: float) -> float:
         """Predicts a child's time for that share of the final budget; 0 is unknown."""

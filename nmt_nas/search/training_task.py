@@ -125,6 +125,9 @@ class TrainingTask(Task):
     def footprint(self, candidate: Candidate) -> Footprint | None:
         return self.planner.footprint(candidate) if self.planner else None
 
+    def final_model(self, candidate: Candidate) -> Hashable:
+        return self.settings_for(candidate, seed=0)
+
     def worker_seconds(self, share: float) -> float:
         return self.planner.worker_seconds(share) if self.planner else 0.0
 

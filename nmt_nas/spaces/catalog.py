@@ -9,7 +9,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.limits import Limits
 from nmt_nas.settings import Config, redefault, setting
 from nmt_nas.spaces import stack
-from nmt_nas.spaces.model_space import ModelSpace
+from nmt_nas.spaces.model_space import VERSIONS, ModelSpace
 from nmt_nas.spaces.paper_spaces import StackSpace, TreeSpace
 from nmt_nas.spaces.product import DecisionProduct, product
 from nmt_nas.spaces.space import Space
@@ -95,7 +95,7 @@ def _cells(settings: "SpaceConfig") -> Space:
 
 
 def _models(settings: "SpaceConfig") -> Space:
-    return ModelSpace(settings.kept_names(), read_varied(settings.vary))
+    return ModelSpace(settings.space_version, settings.kept_names(), read_varied(settings.vary))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,6 +141,9 @@ class SpaceConfig(ProgramSettings):
     )
     keep_fixed: str = setting(
         "", "Settings that --space=model leaves alone, besides those that you give as flags."
+    )
+    space_version: int = setting(
+        1, "Of --space=model, whose preset sets the latest.", at_least=1, at_most=max(VERSIONS)
     )
 
     BUILT_IN: ClassVar[Mapping[str, Builder]] = {

@@ -23,7 +23,6 @@ class Change(NamedTuple):
     space: DecisionSpace
     usual: str  # The origin's value: an option of the first decision. Without one, all change it.
     chance: float = 0.2  # That a random member changes it.
-    late: Sequence[str] = ()  # Values that only a long run can judge. No strategy proposes them.
 
     def odds(self) -> list[np.ndarray]:
         odds = self.space.odds()
@@ -37,10 +36,15 @@ class Change(NamedTuple):
 class Changes(DecisionProduct):
     """A member's string names only what it changes, so the origin's is `stock`."""
 
-    def __init__(self, changes: Sequence[Change]) -> None:
+    def __init__(
+        self, changes: Sequence[Change], late: Sequence[str] = (), economies: Sequence[str] = ()
+    ) -> None:
+        """`late` and `economies` are edits for a race's leader, each as name=value ..."""
         super().__init__([change.space for change in changes])
         self.changes = sorted(changes, key=lambda change: change.space.flag)
         self._usual = {change.space.flag: change.usual for change in changes if change.usual}
+        self._late = self._applicable(late)
+        self.economies = self._applicable(economies)
         self.origin = ORIGIN if len(self._usual) == len(changes) else ""
 
     def idle_flags(self, texts: Mapping[str, str]) -> Iterable[str]:
@@ -72,12 +76,11 @@ class Changes(DecisionProduct):
         return architecture if self.flaw(changed) else changed
 
     def late_variants(self, architecture: str) -> list[str]:
+        return [self.edited(architecture, edit) for edit in self._late]
+
+    def edited(self, architecture: str, edit: Mapping[str, str]) -> str:
         texts = {part.flag: text for part, text in self._pieces(architecture)}
-        return [
-            self._label({**texts, change.space.flag: value}.values())
-            for change in self.changes
-            for value in change.late
-        ]
+        return self._label({**texts, **edit}.values())
 
     def cache_key(self, architecture: str) -> str:
         return self.canonical(architecture)
@@ -106,6 +109,14 @@ class Changes(DecisionProduct):
             is_plain = part.flag in self._usual and isinstance(part, Choice)
             traits += [f"{part.flag}={text}"] if is_plain else part.traits(text)
         return traits
+
+    def _applicable(self, edits: Sequence[str]) -> list[dict[str, str]]:
+        """An edit leaves alone what the user has fixed or narrowed."""
+        parts = (
+            {flag: text for flag, text in split_label(edit).items() if flag in self._usual}
+            for edit in edits
+        )
+        return list(filter(None, parts))
 
     def _changed(self, architecture: str) -> list[tuple[Space, str]]:
         pieces = self._pieces(architecture)

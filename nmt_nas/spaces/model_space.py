@@ -5,6 +5,7 @@ model in a short run and a large one in a long run, and a short run does not fav
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from nmt_nas.errors import InputError
 from nmt_nas.settings import Value
@@ -36,7 +37,9 @@ _MADE_IDLE_BY = {
     "learning_rate": ("rate_scale",),
     "batch_tokens": ("batch_scale",),
     "dropout": ("dropout_scale",),
+    "num_sampled_softmax": ("shortlist_scale",),
     "vocab_limit": ("vocab_scale",),
+    "share_vocab": ("split_vocab",),
     "blocks": (
         *("encoder_scale", "decoder_scale", "encoder_layer", "decoder_layer"),
         *("heads", "cross_program"),
@@ -55,11 +58,20 @@ def _one_of(flag: str, options: Sequence[Value], usual: Value, chance: float) ->
     return Change(Choice(flag, options), spell(usual), chance)
 
 
-def _late(flag: str, usual: float, others: Sequence[float]) -> Change:
-    return Change(Choice(flag, [usual]), spell(usual), 0.0, list(map(spell, others)))
+def _only_late(flag: str, usual: float) -> Change:
+    """No strategy proposes it."""
+    return _one_of(flag, [usual], usual, 0.0)
 
 
-CHANGES = (
+class Version(NamedTuple):
+    """A study resumes in the version that it began in, since a strategy counts on its decisions."""
+
+    changes: Sequence[Change]
+    late: Sequence[str]  # Edits that only a full run can judge. The last round tries each.
+    economies: Sequence[str] = ()  # Edits that shorten decoding, the least harmful first.
+
+
+_FIRST_CHANGES = (
     _one_of("width_scale", (0.5, 0.75, 1.0, 1.25, 1.5), 1.0, 0.35),
     _one_of("encoder_scale", (0.5, 0.75, 1.0, 1.25, 1.5), 1.0, 0.3),
     _one_of("decoder_scale", (0.33, 0.67, 1.0, 1.5), 1.0, 0.35),
@@ -81,22 +93,59 @@ CHANGES = (
     _one_of("batch_scale", (0.5, 0.7, 1.0, 1.4, 2.0), 1.0, 0.25),
     _one_of("weight_decay", (0.03, 0.1, 0.3), 0.1, 0.15),
     # A short run has no dropout, and smoothing raises the loss by which such a run is judged.
-    _late("dropout_scale", 1.0, (0.5, 1.5)),
-    _late("label_smoothing", 0.1, (0.2,)),
+    _only_late("dropout_scale", 1.0),
+    _only_late("label_smoothing", 0.1),
 )
+# Each is added, or replaces that of the same setting.
+_SECOND_CHANGES = (
+    _one_of("vocab_scale", (0.6, 1.0, 1.5, 2.2), 1.0, 0.35),
+    _one_of("split_vocab", (False, True), False, 0.2),
+    _one_of("shortlist_scale", (0.35, 0.6, 1.0, 1.5), 1.0, 0.3),
+    _one_of("embedding_scale", (0.1, 0.2, 0.4, 1.0), 0.4, 0.25),
+    _one_of("warmup_share", (0.03, 0.1, 0.25), 0.1, 0.2),
+    _one_of("hold_share", (0.0, 0.4), 0.0, 0.2),
+    _one_of("muon_momentum", (0.7, 0.85, 0.95), 0.85, 0.2),
+)
+_DROPOUTS = ("dropout_scale=0.5", "dropout_scale=1.5")
+VERSIONS = {
+    1: Version(_FIRST_CHANGES, [*_DROPOUTS, "label_smoothing=0.2"]),
+    2: Version(
+        [*{one.space.flag: one for one in (*_FIRST_CHANGES, *_SECOND_CHANGES)}.values()],
+        late=[
+            *_DROPOUTS,
+            # Short runs overrate a shallow decoder, and layers without self-attention.
+            "decoder_scale=1.5",
+            f"decoder_scale=1.0 decoder_layer={_DECODER_LAYERS[0]} "
+            f"encoder_layer={_ENCODER_LAYERS[0]}",
+        ],
+        economies=[
+            "split_vocab=true",
+            "qk_norm=false",
+            "decoder_scale=0.33",
+            "width_scale=1.0",
+            "width_scale=0.75",
+            "vocab_scale=1.0",
+            "decoder_layer=conv+cross+ffn",
+            "width_scale=0.5",
+        ],
+    ),
+}
 
 
 class ModelSpace(Changes):
-    def __init__(self, kept: Collection[str] = (), varied: Sequence[Space] = ()) -> None:
+    def __init__(
+        self, version: int, kept: Collection[str] = (), varied: Sequence[Space] = ()
+    ) -> None:
         """It leaves the `kept` settings alone. Each of `varied` is added, or replaces its own."""
+        own, late, economies = VERSIONS[version]
         taken = {*kept, *(space.flag for space in varied)}
         for name in taken & _MADE_IDLE_BY.keys():
             taken.update(_MADE_IDLE_BY[name])
-        changes = [change for change in CHANGES if change.space.flag not in taken]
+        changes = [change for change in own if change.space.flag not in taken]
         changes += [Change(space, "") for space in varied if isinstance(space, DecisionSpace)]
         if not changes:
             raise InputError("Every setting of --space=model is kept, so none is left to search.")
-        super().__init__(changes)
+        super().__init__(changes, late, economies)
 
     def idle_flags(self, texts: Mapping[str, str]) -> Iterable[str]:
         if "encoder_layer" in texts and "decoder_layer" in texts:

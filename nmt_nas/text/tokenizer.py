@@ -10,7 +10,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.files import replacing
 from nmt_nas.text import subwords
 from nmt_nas.text.config import SOURCE, TARGET, TextConfig
-from nmt_nas.text.lines import normalize, open_bytes
+from nmt_nas.text.lines import normalize, open_bytes, split_tokens
 
 # In users' text, a literal <s> or </s> is a word like any other, so it is escaped as Moses would.
 ESCAPES = (("<s>", "&lt;s&gt;"), ("</s>", "&lt;/s&gt;"))
@@ -122,6 +122,10 @@ class Tokenizer:
 
     def segment(self, words: str, side: int = SOURCE) -> list[str]:
         return self._segmenters[self.subword_models[side]](words)
+
+    def split_again(self, tokens: str, side: int) -> list[str]:
+        """Takes a line that another subword model of the same kind has split."""
+        return self.segment(subwords.join(self.config.subword_option, split_tokens(tokens)), side)
 
     def encode(self, line: str, side: int = SOURCE) -> list[str]:
         return self.segment(self.words(line, side), side)

@@ -10,6 +10,7 @@ import logging
 import subprocess
 import sys
 from pathlib import Path
+from typing import Self
 
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.formats import Format
@@ -47,6 +48,11 @@ class Speed:
     launch: float
     tracing: float  # For one op. It also stands for the speed of all other work in Python.
     lanes: int
+
+    def slower(self, factor: float) -> Self:
+        seconds = (self.product, self.value, self.launch, self.tracing)
+        product, value, launch, tracing = (factor * one for one in seconds)
+        return type(self)(product, value, launch, tracing, self.lanes)
 
     def step_seconds(self, cost: Cost, training: TrainingConfig) -> float:
         """Predicts a step: the model's `cost`, and the update."""

@@ -9,11 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol, Self
 
 from nmt_nas.errors import InputError
-from nmt_nas.text import subwords
 from nmt_nas.text.config import SOURCE, TARGET
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.text.data_folder import DataFolder
-from nmt_nas.text.lines import split_tokens
 from nmt_nas.text.rescaling import rescaled
 from nmt_nas.text.tokenizer import Tokenizer
 from nmt_nas.translation.sides import Side, VocabularyPlan, read_sides
@@ -129,13 +127,9 @@ class ModelData:
     def _pairs(self, split: str) -> Iterator[Pair]:
         for source, target in self._folder.pairs(split):
             if self._splits_again:
-                source = self._split_again(source, SOURCE)
-                target = self._split_again(target, TARGET)
+                source = " ".join(self.tokenizer.split_again(source, SOURCE))
+                target = " ".join(self.tokenizer.split_again(target, TARGET))
             yield (target, target) if self._request.plan.is_target_only else (source, target)
-
-    def _split_again(self, line: str, side: int) -> str:
-        words = subwords.join(self._folder.config.subword_option, split_tokens(line))
-        return " ".join(self.tokenizer.segment(words, side))
 
 
 def warn_of_losses(corpus: Corpus, which: str = "the") -> None:

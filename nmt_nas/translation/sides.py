@@ -10,7 +10,7 @@ import numpy as np
 from nmt_nas.errors import InputError
 from nmt_nas.text.config import SOURCE, TARGET
 from nmt_nas.text.data_folder import DataFolder
-from nmt_nas.text.lines import side_path
+from nmt_nas.text.lines import read_lines, side_path
 from nmt_nas.text.rescaling import rescaled
 from nmt_nas.text.vectors import read_vectors
 from nmt_nas.text.vocabulary import Vocabulary, count_tokens
@@ -32,6 +32,7 @@ class VocabularyPlan:
     embed_prefix: str = ""  # Frozen vectors are in <prefix>.<language>.
     is_target_only: bool = False
     scale: float = 1.0  # At any other, the model has SentencePiece of its own.
+    drops_unseen: bool = False  # A table keeps only tokens that its training text has.
 
     @property
     def tables(self) -> list[list[int]]:
@@ -68,10 +69,19 @@ def _table_vocabulary(folder: DataFolder, table: Sequence[int], plan: Vocabulary
     limit = plan.limit
     known = folder.vocabularies() if plan.scale == 1 else rescaled(folder, plan.scale).vocabularies
     vocabulary = Vocabulary(dict.fromkeys(token for side in table for token in known[side].tokens))
-    if not 0 < limit < len(vocabulary):
+    if not (plan.drops_unseen or 0 < limit < len(vocabulary)):
         return vocabulary
     seen = collections.Counter[str]()
     for side in table:
-        seen += count_tokens(folder.files("train")[side])
+        seen += _training_counts(folder, side, plan.scale)
     counts = collections.Counter({token: seen[token] for token in vocabulary.tokens})
     return Vocabulary.from_counts(counts, size=limit)
+
+
+def _training_counts(folder: DataFolder, side: int, scale: float) -> collections.Counter[str]:
+    path = folder.files("train")[side]
+    if scale == 1:
+        return count_tokens(path)
+    tokenizer = rescaled(folder, scale).tokenizer
+    lines = (tokenizer.split_again(line, side) for line in read_lines(path))
+    return collections.Counter(token for line in lines for token in line)

@@ -15,6 +15,8 @@ from nmt_nas.limits import Limits
 from nmt_nas.models.blocks.ctranslate2_form import obstacle
 from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
+from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.model_folder import ModelFolder
 from nmt_nas.translation.search_task import TranslationTask
 from tests.paths import CASES
@@ -55,7 +57,8 @@ def test_the_last_rounds_child_is_the_model_that_train_makes(
         "--src_max_len=4",
     ]
     race = ["--race_rounds=2", "--max_children=1", "--race_seeds=1", "--num_train_steps=3"]
-    space = ["--vary=vocab_scale=0.7", "--keep_fixed=dropout_scale,label_smoothing"]
+    no_variants = "--keep_fixed=dropout_scale,decoder_scale,width_scale,split_vocab,qk_norm"
+    space = ["--vary=vocab_scale=0.7", no_variants]
     places = [f"--data_dir={pieces}", f"--out_dir={study}"]
     printed = cli("search", "--space=model", *small, *race, *space, *places)
     assert cli("search", f"--out_dir={study}").out == printed.out
@@ -102,6 +105,21 @@ def test_children_have_equal_cost_and_a_short_round_scales_them_down(pieces, kno
     assert short.training.learning_rate > full.training.learning_rate
 
 
+@pytest.mark.parametrize("scale", [1.0, 0.7])
+def test_split_vocabularies_hold_just_their_own_sides_tokens(pieces, known_speed, scale):
+    planner = planner_for(pieces)
+    shared, split = (
+        planner.settings_for({"vocab_scale": scale, "split_vocab": on}) for on in (False, True)
+    )
+    folder = planner.estimator.folder
+    data = ModelData(folder, split.data_request)
+    for side, lines in enumerate(zip(*folder.raw_pairs("train"), strict=True)):
+        used = {token for line in lines for token in data.tokenizer.encode(line, side)}
+        assert set(data.sides[side].vocabulary.tokens) == {*used, *SPECIAL_TOKENS}
+    assert shared.model.share_vocab and not split.model.share_vocab
+    assert planner.footprint({"split_vocab": True}).latency_ms < planner.footprint({}).latency_ms
+
+
 def test_stock_takes_the_largest_size_within_the_limits(cli, pieces, known_speed):
     free = planner_for(pieces).footprint({})
     for name, field in (("max_parameters", "parameters"), ("max_latency_ms", "latency_ms")):
@@ -132,6 +150,14 @@ def test_a_race_repeats_from_its_report_and_keeps_what_the_user_fixed(
     winner = comparison.entrants[1].candidate
     expected = raced.settings_for(winner)
     assert comparison.task.settings_for(winner, expected.training.random_seed) == expected
+
+
+def test_a_race_resumes_in_its_own_version_of_the_space(cli, pieces, tmp_path, made_up_scores):
+    flags = ["--preset=stock_search", "--strategy=tpe", "--race_rounds=2", "--max_children=1"]
+    flags += ["--keep_fixed=vocab_scale", f"--data_dir={pieces}", f"--out_dir={tmp_path}"]
+    first = cli("search", *flags, "--space_version=1")
+    assert cli("search", *flags).out == first.out
+    assert "--space_version=2" in cli("search", *flags, "--space_version=2", status=2).err
 
 
 def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkeypatch, untraced):

@@ -19,7 +19,9 @@ from nmt_nas.search.store import Store
 from nmt_nas.search.study import Study
 from nmt_nas.search.task import Outcome, Task
 from nmt_nas.search.verdict import find
+from nmt_nas.spaces.candidate import Candidate
 from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.spaces.model_space import ModelSpace
 from tests.workers import Search
 
 GAINS = {("heads", 8): 1.0, ("rate_scale", 1.4): 0.7, ("dropout_scale", 1.5): 0.5}
@@ -159,6 +161,38 @@ def test_a_quick_child_reaches_the_front_though_it_scores_less(tmp_path, in_proc
     assert standings.front[0].latency_ms <= 5
     rows = (tmp_path / "front.csv").read_text().splitlines()[1:]
     assert [int(row.split(",")[0]) for row in rows] == [one.run.id for one in standings.front]
+
+
+class Rounding(Landscape):
+    """As in a short run, there is no dropout to scale, and two scales give one decoder layer."""
+
+    def final_model(self, candidate):
+        depth = max(0.67, candidate.get("decoder_scale", 1))
+        return Candidate({**candidate, "dropout_scale": 1, "decoder_scale": depth})
+
+
+def test_no_model_takes_two_places_in_a_round(tmp_path, in_process):
+    task = Rounding(gains={("decoder_scale", 0.33): 2, ("decoder_scale", 0.67): 2})
+    fixed = [flag for flag in ModelSpace(2).flags if not flag.startswith(("d", "heads"))]
+    space = {"space_version": 2, "keep_fixed": ",".join([*fixed, "decoder_layer"])}
+    first, *later = race(tmp_path, task, "grid", space).by_stage
+
+    def count_models(ranked):
+        return len({task.final_model(one.run.candidate) for one in ranked})
+
+    assert count_models(first) < len(first)
+    assert [count_models(ranked) for ranked in later] == list(map(len, later))
+
+
+def test_the_leader_gets_a_variant_that_decodes_in_half_the_time(tmp_path, in_process):
+    gains = {("width_scale", 1.5): 5, ("decoder_scale", 0.33): -2, ("heads", 8): 3}
+    standings = race(tmp_path, Landscape(gains=gains), space={"space_version": 2})
+    leader = standings.by_stage[1][0].run.candidate
+    assert leader["width_scale"] == 1.5
+    # The landscape's latency knows only width and depth, and one such economy is enough.
+    quick = Candidate({**leader, "decoder_scale": 0.33})
+    (found,) = (one for one in standings.by_stage[2] if one.run.candidate == quick)
+    assert found.latency_ms <= standings.baseline.latency_ms / 2
 
 
 def test_a_failed_heat_runs_again_and_a_diverged_one_is_out(tmp_path, in_process):

@@ -12,16 +12,16 @@ from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.settings import defaults_of, parse_value
 from nmt_nas.spaces.candidate import spell
 from nmt_nas.spaces.catalog import SpaceConfig
-from nmt_nas.spaces.model_space import CHANGES, ModelSpace
+from nmt_nas.spaces.model_space import VERSIONS, ModelSpace
 from nmt_nas.spaces.varying import read_varied, respelt
 
-SPACE = ModelSpace()
+SPACE = ModelSpace(max(VERSIONS))
 DEFAULTS = defaults_of([StockChanges, *BlockSettings.GROUPS])
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 
 
 def test_the_origin_is_stock():
-    for change in CHANGES:
+    for change in SPACE.changes:
         assert change.usual in ("stock", spell(DEFAULTS[change.space.flag]))
     assert not SPACE.candidate("stock")
     assert SPACE.canonical(" Heads = 4  width_scale=1 cross_program=identity,mul") == "stock"
@@ -43,9 +43,22 @@ def test_every_member_and_neighbour_is_a_model_at_every_size(random, size):
 def test_members_stay_near_stock_and_reach_programs_and_cells():
     random = np.random.default_rng(0)
     candidates = [SPACE.candidate(SPACE.sample(random)) for _ in range(300)]
-    assert 3 < np.mean(list(map(len, candidates))) < 5
+    assert 4 < np.mean(list(map(len, candidates))) < 6
     late = {"dropout_scale", "label_smoothing"}
     assert set().union(*candidates) == set(SPACE.flags) - late
+
+
+def test_the_first_version_keeps_the_decisions_that_its_studies_have_stored():
+    assert SpaceConfig(space="model").build().decisions == ModelSpace(1).decisions
+    counts = list(map(len, ModelSpace(1).decisions))
+    assert (len(counts), sum(counts)) == (48, 195)
+
+
+def test_a_variant_leaves_alone_what_the_user_has_fixed_or_narrowed():
+    space = ModelSpace(2, ["dropout", "encoder_layer"], read_varied(["decoder_scale=0.33,0.67"]))
+    leader = "decoder_layer=rnn+cross+ffn decoder_scale=0.33 heads=2"
+    assert space.late_variants(leader) == ["decoder_scale=0.33 heads=2"]
+    assert not any("decoder_scale" in economy for economy in space.economies)
 
 
 def test_a_choice_for_a_sublayer_that_is_absent_makes_no_new_child():

@@ -22,6 +22,7 @@ class StockChanges(Config):
     decoder_scale: float = _scale("number of decoder layers")
     rate_scale: float = _scale("learning rate")
     batch_scale: float = _scale("batch")
+    shortlist_scale: float = _scale("--num_sampled_softmax")
     dropout_scale: float = setting(1.0, "Multiplies both its dropouts.", at_least=0, at_most=3)
     encoder_layer: str = setting("conv+self+ffn", "The sublayers of each encoder layer.")
     decoder_layer: str = setting("conv+self+cross+ffn", "Those of each decoder layer.")

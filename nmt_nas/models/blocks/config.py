@@ -27,6 +27,9 @@ class BlockConfig(Config):
     biases: bool = setting(False, "Give every projection a bias.")
     embedding_scale: float = setting(0.4, "Embeddings are read times this and √width.", above=0)
     share_vocab: bool = setting(True, "One embedding for both sides, as well as for the output.")
+    split_vocab: bool = setting(
+        False, "Instead, each side keeps only its own training text's tokens. It decodes sooner."
+    )
     vocab_limit: int = setting(0, "Keep a table's n most frequent tokens; 0 keeps all.", at_least=0)
     vocab_scale: float = setting(
         1.0, "Learn SentencePiece again, with this times the data's pieces.", above=0, at_most=16
@@ -44,6 +47,8 @@ class BlockConfig(Config):
             raise InputError(f"A block model needs --blocks, such as {EXAMPLE}.")
         if self.vocab_limit and self.vocab_scale != 1:
             raise InputError("Give --vocab_limit or --vocab_scale, not both.")
+        if self.split_vocab:
+            self.normalize("share_vocab", False)
         self.normalize("blocks", str(Blocks.parse(self.blocks)))
 
     def structure(self) -> dict[str, Any]:

@@ -77,7 +77,12 @@ class BlockFamily(TranslationSettings):
     @property
     def vocabulary_plan(self) -> VocabularyPlan:
         config = self.block_config
-        return VocabularyPlan(config.share_vocab, config.vocab_limit, scale=config.vocab_scale)
+        return VocabularyPlan(
+            config.share_vocab,
+            config.vocab_limit,
+            scale=config.vocab_scale,
+            drops_unseen=config.split_vocab,
+        )
 
     @property
     def has_alignments(self) -> bool:

@@ -87,7 +87,8 @@ def choose(
             settings = BlockSettings.from_values(chosen, given)
             estimate = estimator.estimate(settings)
             reach = _reach(estimate, budget, settings.training.num_train_steps)
-            chosen = {**shape, **recipe(reach, settings, changes), **_for_speed(estimate)}
+            chosen = {**shape, **recipe(reach, settings, changes)}
+            chosen |= _for_speed(estimate, changes)
         return chosen, reach
 
     def is_within_limits(size: Size) -> bool:
@@ -125,12 +126,13 @@ def recipe(reach: Reach, settings: BlockSettings, changes: StockChanges = _NO_CH
     }
 
 
-def _for_speed(estimate: Estimate) -> Values:
+def _for_speed(estimate: Estimate, changes: StockChanges) -> Values:
     shortlist = _SHARE_OF_VOCABULARY_IN_SHORTLIST * estimate.load.target_vocab_size
+    shortlist = max(_LEAST_SHORTLIST, 100 * round(shortlist / 100))
     steps_a_score = estimate.scoring_seconds / estimate.step_seconds
     thousands = math.ceil(steps_a_score / _SHARE_OF_TIME_FOR_SCORES / 1000)
     return {
-        "num_sampled_softmax": max(_LEAST_SHORTLIST, 100 * round(shortlist / 100)),
+        "num_sampled_softmax": math.ceil(changes.shortlist_scale * shortlist),
         "steps_per_checkpoint": 1000 * thousands,
     }
 

@@ -7,7 +7,7 @@ Who runs next follows from the stored heats alone, so a resumed race goes the sa
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from nmt_nas.console import counted, progress_bar
@@ -18,8 +18,9 @@ from nmt_nas.search.outcomes import checked
 from nmt_nas.search.plan import Plan
 from nmt_nas.search.race.promotion import promoted
 from nmt_nas.search.race.schedule import Schedule
+from nmt_nas.search.race.variants import variants_of
 from nmt_nas.search.runs import Run
-from nmt_nas.search.standings import Stage, Standings
+from nmt_nas.search.standings import Stage, Standing, Standings
 from nmt_nas.search.store import Store
 from nmt_nas.search.task import Outcome, State, timed
 
@@ -51,7 +52,8 @@ class Race:
             if index == 1:  # A variant from before a resume was not there when that round ended.
                 proposed = self.store.proposed_ids()
                 ranked = [one for one in ranked if one.run.is_baseline or one.run.id in proposed]
-            children = [one.run for one in promoted(ranked, self.schedule.entrants(index))]
+            places = self.schedule.entrants(index)
+            children = [one.run for one in promoted(self._distinct(ranked), places)]
             if index == last_round:
                 children += self._variants_of(ranked[0].run, children)
             stages.append(self._run_stage(stages, index, children, num_seeds=1))
@@ -62,12 +64,18 @@ class Race:
             ]
             self._run_stage(stages, last_round, finalists, search.race_seeds)
 
+    def _distinct(self, ranked: Sequence[Standing]) -> list[Standing]:
+        """Two scales may round to one model, which needs only one place. A baseline keeps its."""
+        by_model: dict[Hashable, Standing] = {}
+        for one in sorted(ranked, key=lambda one: not one.run.is_baseline):
+            by_model.setdefault(self.plan.task.final_model(one.run.candidate), one)
+        return [one for one in ranked if one in by_model.values()]
+
     def _variants_of(self, leader: Run, entered: Sequence[Run]) -> list[Run]:
-        space = self.plan.space
-        if space.key_of(leader.candidate) is None:
-            return []
-        variants = self.enter(space.late_variants(space.architecture_of(leader.candidate)))
-        return [run for run in variants if run.is_complete and run not in entered]
+        baselines = [run for run in self.store.ranking() if run.is_baseline]
+        rivals = [run.candidate for run in (*baselines, *entered)]
+        variants = self.enter(variants_of(self.plan, leader.candidate, rivals))
+        return [run for run in variants if run.is_complete]
 
     def _run_stage(
         self, earlier: Sequence[Stage], round_index: int, children: Sequence[Run], num_seeds: int

@@ -5,11 +5,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Self
 
-import numpy as np
-
 from nmt_nas.errors import InputError
 from nmt_nas.search.config import SearchConfig
 from nmt_nas.search.plan import Plan
+from nmt_nas.search.race.variants import most_variants
 
 # A strategy proposes while this many children for each worker are still unheard of.
 _LAG_A_WORKER = 2
@@ -73,8 +72,7 @@ class Schedule:
 
 def schedule_for(plan: Plan, workers: int) -> Schedule:
     """Gives the largest that --max_children and --max_minutes allow."""
-    any_member = plan.space.sample(np.random.default_rng(0))
-    variants = len(plan.space.late_variants(any_member))
+    variants = most_variants(plan.space)
     budget = plan.budget
     largest = Schedule(plan.search, budget.max_children, workers, len(plan.baselines), variants)
     if not budget.max_minutes:
