@@ -4,12 +4,14 @@ import functools
 import logging
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from benchmarks.stock import (
     budgets,
     deadlines,
     formula,
     ingredients,
+    kept_studies,
     latency,
     peers,
     plot,
@@ -61,8 +63,9 @@ def run(keywords: Values) -> None:
     if unknown := set(names) - EXPERIMENTS.keys():
         raise InputError(f"There is no {unknown.pop()!r}. Experiments: {', '.join(EXPERIMENTS)}.")
     logging.getLogger("nmt_nas").setLevel(logging.WARNING)
-    for name in names:
-        EXPERIMENTS[name](lab)
+    with kept_studies.keeping(Path(lab.work_dir), Path(lab.results_dir)):
+        for name in names:
+            EXPERIMENTS[name](lab)
 
 
 if __name__ == "__main__":

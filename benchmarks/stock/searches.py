@@ -1,6 +1,7 @@
 """Three hours of --space=model for a final model of T / 2, and whether its winner holds."""
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from benchmarks.agreement import spearman
 from benchmarks.stock.trials import Lab, Row
 from nmt_nas import api
 from nmt_nas.api import comparing, planning
+from nmt_nas.search.compare.choice import DevChoice
 from nmt_nas.search.compare.comparison import Comparison
 from nmt_nas.search.compare.rows import Entrant, Role, make_rows
 from nmt_nas.search.compare.trials import Trial
@@ -75,8 +77,7 @@ def judge(lab: Lab, corpus: str, with_random: bool = False) -> None:
     candidates = {name: one.run.candidate for name, one in chosen.items() if one}
     tutorial = _tuned_tutorial(lab, corpus, standings.settings["train_minutes"])
 
-    given = api.NMT_NAS.read("compare", {"study_dir": _study_dir(lab, corpus), "seeds": _SEEDS})
-    planned, folder = comparing.plan(api.NMT_NAS, given)
+    planned, folder = _plan_comparison(lab, corpus)
     tried = dict(_try(planned, {"stock": Candidate(), **candidates}, folder))
     of_tutorial = Comparison(tutorial, [], planned.seeds, planned.metrics)
     tried |= _try(of_tutorial, {"tutorial": Candidate()}, _study_dir(lab, corpus, "tutorial"))
@@ -97,20 +98,28 @@ def train_as_long(lab: Lab, corpus: str) -> None:
 
 
 def first_round_against_last(lab: Lab, corpus: str) -> None:
-    """With as many finalists as children, every random candidate runs in every round."""
-    everyone = {"max_children": _CANDIDATES, "race_finalists": _CANDIDATES, "race_seeds": 1}
-    fixed = {"strategy": "random", "max_minutes": 0, "space_version": 1}
-    no_variants = {"keep_fixed": "dropout_scale,label_smoothing"}
-    flags = {**everyone, **fixed, **no_variants}
+    """Trains the random search's first children to the end. No score has chosen them."""
+    settings, ranked = random_first_round(lab, corpus)
+    children = [one for one in ranked if not one.run.is_baseline]
+    children = sorted(children, key=lambda one: one.run.id)[:_CANDIDATES]
+    entrants = [Entrant(one.run.architecture, one.run.candidate, Role.FINALIST) for one in children]
 
-    def correlate() -> Row:
-        first, _, last, *_ = (
-            {one.run.id: one.metric.gain(one.score) for one in ranked if not one.run.is_baseline}
-            for ranked in search(lab, corpus, "rounds", **flags).by_stage
-        )
-        return {"candidates": len(last), **spearman([first[run] for run in last], [*last.values()])}
+    planned, _ = _plan_comparison(lab, corpus, "random")
+    last_round = DevChoice(planned.task, entrants, [settings["random_seed"]], planned.metrics[0])
+    folder = _study_dir(lab, corpus, "random") / "to_the_end"
+    last_round.run(folder, WorkerConfig())
+    trials = [last_round.trials(folder, entrant)[0] for entrant in entrants]
 
-    lab.table("rounds").row({"corpus": corpus}, correlate)
+    first = [one.metric.gain(one.score) for one in children]
+    for metric in planned.metrics:
+        last = [-math.inf if one.diverged else metric.gain(one.dev[metric.name]) for one in trials]
+        key = {"corpus": corpus, "candidates": len(last), "last_metric": metric.name}
+        lab.table("rounds").row(key, functools.partial(spearman, first, last))
+
+
+def _plan_comparison(lab: Lab, corpus: str, name: str = "search") -> tuple[Comparison, Path]:
+    folders = {"study_dir": _study_dir(lab, corpus, name), "data_dir": lab.data_dir(corpus)}
+    return comparing.plan(api.NMT_NAS, api.NMT_NAS.read("compare", {**folders, "seeds": _SEEDS}))
 
 
 def _study_dir(lab: Lab, corpus: str, name: str = "search") -> Path:

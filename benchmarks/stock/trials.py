@@ -34,7 +34,9 @@ class Lab(Config):
     raw_multi30k_dir: str = setting("", "Multi30k's raw text, likewise.")
     peers: str = setting("", "name=command;... for OpenNMT-tf and JoeyNMT.")
     work_dir: str = setting("runs/stock", "Keeps the models.")
-    results_dir: str = setting("benchmarks/results/stock", "Gets one table for each experiment.")
+    results_dir: str = setting(
+        "benchmarks/results/stock", "Gets the tables, and a copy of each study."
+    )
 
     def table(self, name: str) -> "Table":
         return Table(Path(self.results_dir) / f"{name}.csv")

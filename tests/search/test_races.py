@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.stock.kept_studies import keeping
 from nmt_nas.errors import InputError, RunError
 from nmt_nas.limits import Footprint
 from nmt_nas.scores import BITS_PER_CHARACTER, SACREBLEU, Sample
@@ -117,6 +118,23 @@ def test_a_race_is_the_same_in_any_order_and_after_any_kill(tmp_path, in_process
     task = Landscape()
     assert story(race(tmp_path / "killed", task, strategy, max_children=18)) == unbroken
     assert not task.jobs
+
+
+def test_a_benchmarks_copy_of_a_race_goes_on_elsewhere_and_quotes_no_corpus(tmp_path, in_process):
+    unbroken = Landscape()
+    expected = story(race(tmp_path / "unbroken", unbroken, max_children=9))
+    first, second, results = (tmp_path / name for name in ("first", "second", "results"))
+    in_process.results_left = 12
+    with pytest.raises(KeyboardInterrupt), keeping(first, results):
+        race(first / "study", max_children=9)
+    assert b"<b>ein</b>" in (first / "study/study.db").read_bytes()
+    assert b"<b>ein</b>" not in (results / "study/study.db").read_bytes()
+
+    in_process.results_left = math.inf
+    resumed = Landscape()
+    with keeping(second, results):
+        assert story(race(second / "study", resumed, max_children=9)) == expected
+    assert len(resumed.jobs) == len(unbroken.jobs) - 12
 
 
 @pytest.mark.parametrize("strategy", ["ppo", "grid", "random"])
