@@ -18,7 +18,7 @@ from nmt_nas.search.store import Store
 from nmt_nas.search.study_format import STUDY_FILE
 from nmt_nas.search.training_task import TrainingTask
 from nmt_nas.settings import Values, merge
-from nmt_nas.spaces.catalog import SpaceConfig
+from nmt_nas.spaces.catalog import MODEL_SPACE, SpaceConfig
 from nmt_nas.spaces.varying import respelt
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.rescaling import can_rescale
@@ -49,8 +49,8 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     """`saved` are the settings of the study to resume, if there is one."""
     layers = [planning.reopened(saved) or binary.implied_by_space(given.values), *given.layers]
     values = merge(layers)
-    if saved and "space_version" not in given.own_names:  # A preset's rises with a release.
-        values["space_version"] = saved.get("space_version", 1)
+    if saved.get("space") == MODEL_SPACE:
+        values |= _as_it_began(saved, given)
     flags = SearchFlags.from_values(values)
     space = binary.space_settings.from_values(values)
     settings = binary.search_group().from_values(values)
@@ -74,6 +74,12 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     from nmt_nas.search.study import Study  # Dask is slow to import.
 
     return Study(task, space, settings, budget, child.training.random_seed)
+
+
+def _as_it_began(saved: Values, given: Given) -> Values:
+    """A release may give the preset of --space=model better ones than an older study has."""
+    began_with = {"space_version": saved.get("space_version", 1), "strategy": saved["strategy"]}
+    return {name: value for name, value in began_with.items() if name not in given.own_names}
 
 
 def _kept_settings(binary: Binary, given: Given, data_dir: str) -> list[str]:

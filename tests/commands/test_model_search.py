@@ -152,12 +152,13 @@ def test_a_race_repeats_from_its_report_and_keeps_what_the_user_fixed(
     assert comparison.task.settings_for(winner, expected.training.random_seed) == expected
 
 
-def test_a_race_resumes_in_its_own_version_of_the_space(cli, pieces, tmp_path, made_up_scores):
-    flags = ["--preset=stock_search", "--strategy=tpe", "--race_rounds=2", "--max_children=1"]
+def test_a_race_resumes_with_its_own_space_and_strategy(cli, pieces, tmp_path, made_up_scores):
+    flags = ["--preset=stock_search", "--race_rounds=2", "--max_children=1"]
     flags += ["--keep_fixed=vocab_scale", f"--data_dir={pieces}", f"--out_dir={tmp_path}"]
-    first = cli("search", *flags, "--space_version=1")
+    first = cli("search", *flags, "--space_version=1", "--strategy=evolution")
     assert cli("search", *flags).out == first.out
-    assert "--space_version=2" in cli("search", *flags, "--space_version=2", status=2).err
+    for flag in ("--space_version=2", "--strategy=tpe"):
+        assert flag in cli("search", *flags, flag, status=2).err
 
 
 def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkeypatch, untraced):
