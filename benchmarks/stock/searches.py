@@ -1,7 +1,6 @@
 """Three hours of --space=model for a final model of T / 2, and whether its winner holds."""
 
 import functools
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -103,23 +102,36 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
     children = [one for one in ranked if not one.run.is_baseline]
     children = sorted(children, key=lambda one: one.run.id)[:_CANDIDATES]
     entrants = [Entrant(one.run.architecture, one.run.candidate, Role.FINALIST) for one in children]
-
-    planned, _ = _plan_comparison(lab, corpus, "random")
-    last_round = DevChoice(planned.task, entrants, [settings["random_seed"]], planned.metrics[0])
     folder = _study_dir(lab, corpus, "random") / "to_the_end"
-    last_round.run(folder, WorkerConfig())
-    trials = [last_round.trials(folder, entrant)[0] for entrant in entrants]
 
-    first = [one.metric.gain(one.score) for one in children]
-    for metric in planned.metrics:
-        last = [-math.inf if one.diverged else metric.gain(one.dev[metric.name]) for one in trials]
-        key = {"corpus": corpus, "candidates": len(last), "last_metric": metric.name}
-        lab.table("rounds").row(key, functools.partial(spearman, first, last))
+    @functools.cache
+    def last_round() -> DevChoice:
+        planned, _ = _plan_comparison(lab, corpus, "random")
+        choice = DevChoice(planned.task, entrants, [settings["random_seed"]], planned.metrics[0])
+        choice.run(folder, WorkerConfig())
+        return choice
+
+    def scores(child: Standing, entrant: Entrant) -> Row:
+        (trial,) = last_round().trials(folder, entrant)
+        last = 0.0 if trial.diverged else trial.dev["sacrebleu"]
+        return {"first_bits_per_character": child.score, "last_sacrebleu": last}
+
+    rows = []
+    for child, entrant in zip(children, entrants, strict=True):
+        key = {"corpus": corpus, "changes": child.run.architecture}
+        work = functools.partial(scores, child, entrant)
+        rows.append(lab.table("first_and_last_rounds").row(key, work))
+
+    first = [-float(row["first_bits_per_character"]) for row in rows]
+    last = [float(row["last_sacrebleu"]) for row in rows]
+    agreement = functools.partial(spearman, first, last)
+    lab.table("rounds").row({"corpus": corpus, "candidates": len(rows)}, agreement)
 
 
 def _plan_comparison(lab: Lab, corpus: str, name: str = "search") -> tuple[Comparison, Path]:
-    folders = {"study_dir": _study_dir(lab, corpus, name), "data_dir": lab.data_dir(corpus)}
-    return comparing.plan(api.NMT_NAS, api.NMT_NAS.read("compare", {**folders, "seeds": _SEEDS}))
+    keywords: Values = {"study_dir": _study_dir(lab, corpus, name), "seeds": _SEEDS}
+    given = api.NMT_NAS.read("compare", keywords, data_dir=lab.data_dir(corpus))
+    return comparing.plan(api.NMT_NAS, given)
 
 
 def _study_dir(lab: Lab, corpus: str, name: str = "search") -> Path:
