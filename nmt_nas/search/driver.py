@@ -77,7 +77,10 @@ class Driver:
         if not Standings(self._store).winner:
             causes = [run.cause for run in self._store.runs() if run.cause]
             raise RunError(f"No child completed. {causes[0] if causes else 'Raise the budget.'}")
-        _log.info("Stopped at %s, after %d proposals.", self._stop_reason(), self._proposals)
+        if self._plan.search.is_race:  # It goes on, and its --max_children is the schedule's.
+            _log.info("Round 1 has ended, after %d proposals.", self._proposals)
+        else:
+            _log.info("Stopped at %s, after %d proposals.", self._stop_reason(), self._proposals)
 
     def enter(self, architectures: Sequence[str]) -> list[Run]:
         """Trains children that no strategy has proposed, unless they are known."""

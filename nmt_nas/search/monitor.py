@@ -15,11 +15,15 @@ _LONGEST_NAME = 48  # A genome or a cell, repeated on every line, would bury the
 
 
 class Monitor:
-    def __init__(self, metric: str, budget: RunConfig, show: ShowProgress) -> None:
+    def __init__(
+        self, metric: str, budget: RunConfig, show: ShowProgress, later_minutes: float = 0.0
+    ) -> None:
+        """`later_minutes` are those of a race's rounds after the first."""
         self.best: Run | None = None  # Among the children.
         self._metric = metric
         self._budget = budget
         self._show = show
+        self._later_minutes = later_minutes
         self._baselines: list[Run] = []
         self._children_done = 0
         self._children_expected = budget.max_children
@@ -62,7 +66,7 @@ class Monitor:
         minutes_a_run = (time.monotonic() - self._started) / 60 / self._runs_since_start
         by_children = minutes_a_run * (self._children_expected - self._children_done)
         by_time = (self._budget.max_minutes or math.inf) - minutes_used
-        return max(0, min(by_children, by_time))
+        return max(0, min(by_children, by_time)) + self._later_minutes
 
     def _standings(self) -> str:
         standings = [f"best {self._shown(self.best)}"] if self.best else []

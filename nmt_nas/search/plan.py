@@ -79,6 +79,10 @@ class Plan:
             job,
         )
 
+    def seconds_a_run(self) -> list[float]:
+        """Predicts one run of each round. They are 0 if the task has no formula."""
+        return list(map(self.task.worker_seconds, self.search.round_shares()))
+
 
 def _check_search(task: Task, space: Space, search: SearchSettings) -> None:
     if search.reward_metric not in metrics_of(task):

@@ -50,10 +50,12 @@ class Study:
         ):
             self._save_settings(plan, store, folder, notes or {})
             schedule = self._schedule(plan, store) if self.search.is_race else None
+            later_minutes = 0.0
             if schedule:  # Its count of children takes the place of the clock.
                 first_round = {"max_children": schedule.children, "max_minutes": 0.0}
                 budget = RunConfig.from_values({**self.budget.values(), **first_round})
                 plan = dataclasses.replace(plan, budget=budget)
+                later_minutes = schedule.minutes(plan.seconds_a_run(), rounds_done=1)
 
             @functools.cache
             def workers() -> work_queue.AnyWorkers:
@@ -62,7 +64,7 @@ class Study:
                 return stack.enter_context(work_queue.start_workers(self.budget))
 
             with progress_bar("Children", plan.budget.max_children) as show:
-                monitor = Monitor(self.search.reward_metric, plan.budget, show)
+                monitor = Monitor(self.search.reward_metric, plan.budget, show, later_minutes)
                 lag = schedule.lag if schedule else 0
                 driver = Driver(plan, folder, store, monitor, workers, lag)
                 driver.run()
@@ -77,10 +79,7 @@ class Study:
         budget = dataclasses.replace(self.budget, max_minutes=0.0)
         plan = Plan.make(self.task, self.space, self.search, budget, self.seed)
         schedule = schedule_for(plan, work_queue.count_workers(budget)).smallest()
-        return schedule.minutes(self._seconds_a_run())
-
-    def _seconds_a_run(self) -> list[float]:
-        return list(map(self.task.worker_seconds, self.search.round_shares()))
+        return schedule.minutes(plan.seconds_a_run())
 
     def _schedule(self, plan: Plan, store: Store) -> Schedule:
         """A resumed race keeps the workers that it planned for, and so goes the same way."""
@@ -91,7 +90,7 @@ class Study:
         entrants = ", ".join(
             str(schedule.entrants(index)) for index in range(self.search.race_rounds)
         )
-        minutes = schedule.minutes(self._seconds_a_run())
+        minutes = schedule.minutes(plan.seconds_a_run())
         cost = f", in about {math.ceil(minutes)} minutes" if minutes else ""
         _log.info("The race's rounds have %s children%s.", entrants, cost)
         return schedule

@@ -1,7 +1,9 @@
 """Races, on a task whose scores are a known function of the candidate, the budget and the seed."""
 
 import dataclasses
+import logging
 import math
+import re
 
 import numpy as np
 import pytest
@@ -99,6 +101,17 @@ def test_the_best_third_is_promoted_up_to_the_final_budget(tmp_path, in_process)
     proposed = [one for one in first if one.run.id <= 46]
     assert {one.run.id for one in proposed[:10]} <= {one.run.id for one in second}
     assert finalists[0].run.candidate["dropout_scale"] == 1.5, "only the last round could find it"
+
+
+def test_the_time_left_counts_the_rounds_that_are_to_come(tmp_path, in_process, caplog):
+    with caplog.at_level(logging.INFO, "nmt_nas"):
+        race(tmp_path, max_children=9)
+    ends = re.findall(r"\[(\d+)/\1, (\d+) min left\]", caplog.text)
+    minutes_left = {int(runs): int(minutes) for runs, minutes in ends}
+    del minutes_left[12]  # The first round again, for three variants.
+    # In pairs, round 2's four runs take 40 s. Round 3's seven take 4 minutes, as do the last eight.
+    assert minutes_left == {9: 9, 4: 8, 7: 4, 8: 0}
+    assert "Stopped at" not in caplog.text
 
 
 @pytest.mark.parametrize("strategy", ["evolution", "tpe"])

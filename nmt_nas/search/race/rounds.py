@@ -134,10 +134,20 @@ class Race:
                     continue
                 with self.store.transaction():
                     self.store.records.add_heat(heat.run, stage.round_index, heat.seed, outcome)
+                progress = f"{done}/{len(heats)}"
+                if any(self.plan.seconds_a_run()):
+                    progress += f", {self._minutes_left(stage, len(heats) - done):.0f} min left"
                 result = _summary(outcome, stage.metric)
-                _log.info("[%d/%d] %s: %s", done, len(heats), heat.run.architecture, result)
+                _log.info("[%s] %s: %s", progress, heat.run.architecture, result)
         if failures:
             raise RunError(f"{failures[0]}\nThe same command goes on from the finished runs.")
+
+    def _minutes_left(self, stage: Stage, heats_left: int) -> float:
+        seconds_a_run = self.plan.seconds_a_run()
+        minutes = self.schedule.minutes_of(heats_left, seconds_a_run[stage.round_index])
+        if len(stage.seeds) > 1:  # Nothing follows the finalists.
+            return minutes
+        return minutes + self.schedule.minutes(seconds_a_run, rounds_done=stage.round_index + 1)
 
 
 def _summary(outcome: Outcome, metric: str) -> str:

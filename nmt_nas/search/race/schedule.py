@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from nmt_nas.errors import InputError
@@ -31,16 +31,20 @@ class Schedule:
         kept = math.ceil(self.children / self.search.race_ratio**round_index)
         return min(self.children, max(kept, self.search.race_finalists))
 
-    def minutes(self, seconds_a_run: Sequence[float]) -> float:
-        """Predicts the whole race, from the time of one run in each round."""
+    def minutes(self, seconds_a_run: Sequence[float], rounds_done: int = 0) -> float:
+        """Predicts the rest of the race, from the time of one run in each round."""
         search = self.search
         runs = [self.entrants(index) + self.baselines for index in range(search.race_rounds)]
         runs[-1] += self.variants
-        batches = list(zip(runs, seconds_a_run, strict=True))
-        batches.append((self.variants, seconds_a_run[0]))
+        batches = list(zip(runs, seconds_a_run, strict=True))[rounds_done:]
+        if rounds_done < search.race_rounds:  # The variants go through the first round too.
+            batches.append((self.variants, seconds_a_run[0]))
         finalists = min(search.race_finalists, self.children + self.variants) + self.baselines
         batches.append((finalists * (search.race_seeds - 1), seconds_a_run[-1]))
-        return sum(math.ceil(count / self.workers) * seconds for count, seconds in batches) / 60
+        return sum(self.minutes_of(count, seconds) for count, seconds in batches)
+
+    def minutes_of(self, runs: int, seconds_each: float) -> float:
+        return math.ceil(runs / self.workers) * seconds_each / 60
 
     def smallest(self) -> Self:
         """Gives that in which just the finalists reach the last round."""
@@ -48,9 +52,8 @@ class Schedule:
         children = math.floor(search.race_finalists * search.race_ratio ** (search.race_rounds - 1))
         return dataclasses.replace(self, children=min(children, self.children))
 
-    def within(self, minutes: float, seconds_of: Callable[[float], float]) -> Self:
-        """Keeps as many of its children as there is time for. `seconds_of` takes a share."""
-        seconds_a_run = list(map(seconds_of, self.search.round_shares()))
+    def within(self, minutes: float, seconds_a_run: Sequence[float]) -> Self:
+        """Keeps as many of its children as there is time for."""
         if not all(seconds_a_run):
             raise InputError(
                 "A race plans its time by a formula, so --max_minutes needs --train_minutes. "
@@ -77,4 +80,4 @@ def schedule_for(plan: Plan, workers: int) -> Schedule:
     largest = Schedule(plan.search, budget.max_children, workers, len(plan.baselines), variants)
     if not budget.max_minutes:
         return largest
-    return largest.within(budget.max_minutes, plan.task.worker_seconds)
+    return largest.within(budget.max_minutes, plan.seconds_a_run())
