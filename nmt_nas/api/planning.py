@@ -21,7 +21,7 @@ from nmt_nas.settings import Values, merge
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.settings import RunSettings
-from nmt_nas.training.speed import Speed, machine_speed
+from nmt_nas.training.speed import Speed, machine_speed, speed_folder
 from nmt_nas.translation.budget import Estimator
 from nmt_nas.translation.settings import TranslationSettings
 
@@ -32,6 +32,9 @@ _ONE_CORE = dataclasses.replace(_WORKER_DEVICES, num_gpus=0)
 _TRAINS_DEVICES = DeviceConfig()
 # A worker's speed is measured alone. Beside another, its children take this much longer.
 _TIMES_AMONG_WORKERS = 1.17
+# The formula alone can be this far out. A plan that misses by more than both has a wrong speed.
+_TIMES_OFF_PLAN = 1.3
+_SECONDS_OFF_PLAN = 30
 
 
 class Planned(NamedTuple):
@@ -123,6 +126,25 @@ def announce(planner: Planner | None) -> None:
         _log.info("For this corpus and budget: %s", " ".join(flags))
     if planner.minutes:
         _log.info("%s", planner.describe_steps())
+
+
+def warn_if_off_plan(planner: Planner | None, step_seconds: float) -> None:
+    """A few slow seconds can spoil the speed's measurement, which every later run then uses."""
+    if not (planner and planner.minutes and step_seconds):
+        return
+    settings = planner.settings_for({})
+    planned = planner.estimator.estimate(settings).step_seconds
+    quicker, slower = sorted((planned, step_seconds))
+    seconds_off = settings.training.num_train_steps * (slower - quicker)
+    if slower > _TIMES_OFF_PLAN * quicker and seconds_off > _SECONDS_OFF_PLAN:
+        _log.warning(
+            "A step took %.2g s where %.2g s were planned, so training ends %s. If the machine was "
+            "no busier or quieter than usual, delete %s to have its speed measured again.",
+            step_seconds,
+            planned,
+            "late" if step_seconds > planned else "early",
+            speed_folder(),
+        )
 
 
 def _speeds(wanted: Mapping[str, DeviceConfig], precision: str, saved: Values) -> dict[str, Speed]:

@@ -91,9 +91,11 @@ class TranslationModels:
         devices = Devices.open(device_config)
         if planned.planner and planned.planner.minutes and devices.spans_machines:
             raise InputError("With several machines, give --num_train_steps: all must agree on it.")
-        return train(
+        trained = train(
             data, folder, settings, devices, parent, flags.until_step, train_minutes=minutes
         )
+        planning.warn_if_off_plan(planned.planner, trained.step_seconds)
+        return trained
 
     def evaluate(
         self,

@@ -90,11 +90,15 @@ class Speed:
 TYPICAL_SPEED = Speed(product=2e-11, value=2e-10, launch=2e-6, tracing=5e-4, lanes=1)
 
 
+def speed_folder() -> Path:
+    return cache_home() / "speed"
+
+
 def speed_file(devices: DeviceConfig, precision: str) -> Path:
     key = json.dumps(
         [describe_machine(), len(usable_gpus(devices.num_gpus)), devices.values(), precision]
     )
-    return cache_home() / "speed" / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
+    return speed_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.json"
 
 
 def machine_speed(devices: DeviceConfig, precision: str) -> Speed:

@@ -84,6 +84,25 @@ def test_an_impossible_budget_is_explained(plan, flags, message):
         plan(**flags)
 
 
+@pytest.mark.parametrize(
+    ("minutes", "times_planned", "ending"),
+    [(10, 1.5, "late"), (10, 0.6, "early"), (10, 1.2, ""), (10, 0, ""), (1, 1.4, "")],
+)
+def test_a_run_far_off_its_plan_names_the_kept_speed(
+    tiny_data, known_speed, capsys, minutes, times_planned, ending
+):
+    layers = NMT_NAS.read("train", {"preset": "stock", "train_minutes": minutes}).layers
+    settings, planner = planning.plan(NMT_NAS, layers, tiny_data.path)
+    planned = planner.estimator.estimate(settings).step_seconds
+    planning.warn_if_off_plan(planner, times_planned * planned)
+    said = capsys.readouterr().err
+    if ending:
+        assert f"training ends {ending}" in said
+        assert str(speed.speed_file(DeviceConfig(), "float32").parent) in said
+    else:
+        assert not said
+
+
 def test_the_speed_is_measured_once_unless_the_machine_was_busy(tmp_path, monkeypatch, known_speed):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     answers = []
