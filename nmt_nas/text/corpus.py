@@ -3,6 +3,7 @@
 import array
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -66,6 +67,13 @@ class _SideBuilder:
         return Sentences(self._ids, self._lengths, self._cut_count)
 
 
+class PairLengths(NamedTuple):
+    """All that decides a corpus's batches. Each is [pairs], without markers."""
+
+    source: np.ndarray
+    target: np.ndarray
+
+
 class Corpus:
     """Pairs with an empty side are dropped. Long sides are cut, unless the limit is 0."""
 
@@ -87,6 +95,10 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.source.lengths)
 
+    @property
+    def lengths(self) -> PairLengths:
+        return PairLengths(self.source.lengths, self.target.lengths)
+
 
 def bucket_of(
     source_lengths: np.ndarray, target_lengths: np.ndarray, config: BatchConfig
@@ -104,8 +116,8 @@ class BatchOrder(Order):
     A bucket gives a batch when it fills, and the remainders follow at the end.
     """
 
-    def __init__(self, corpus: Corpus, config: BatchConfig, seed: int) -> None:
-        self._buckets = bucket_of(corpus.source.lengths, corpus.target.lengths, config)
+    def __init__(self, lengths: PairLengths, config: BatchConfig, seed: int) -> None:
+        self._buckets = bucket_of(lengths.source, lengths.target, config)
         self._batch_size = config.batch_size
         super().__init__(seed)
 

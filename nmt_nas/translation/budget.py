@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.corpus import PairLengths
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.cost import Load
 from nmt_nas.training.speed import Speed
@@ -28,10 +28,11 @@ SPEED_NAMES = ("speed", "worker_speed", "core_speed")
 
 
 class Sample(NamedTuple):
-    """What the formula knows of a data folder."""
+    """What the formula knows of a data folder. It is sent with every child, so it has no text."""
 
-    corpus: Corpus  # Pairs from all over the training set.
+    lengths: PairLengths  # Of pairs from all over the training set.
     share: float  # Of the training set.
+    vocab_sizes: tuple[int, int]
     dev_pairs: int
 
 
@@ -90,11 +91,10 @@ class Estimator:
         return seconds + estimate.scoring_seconds * (1 if decodes else _SHARE_WITHOUT_DECODING)
 
     def median_sentence(self, settings: TranslationSettings) -> Load:
-        corpus = self._sample(settings.data_request).corpus
-        source = float(np.median(corpus.source.lengths))
-        target = float(np.median(corpus.target.lengths)) + 1  # With a marker.
-        sizes = (len(corpus.source_vocabulary), len(corpus.target_vocabulary))
-        return Load(1, source, target, source, target, *sizes)
+        sample = self._sample(settings.data_request)
+        source = float(np.median(sample.lengths.source))
+        target = float(np.median(sample.lengths.target)) + 1  # With a marker.
+        return Load(1, source, target, source, target, *sample.vocab_sizes)
 
     def values(self) -> dict[str, Any]:
         """Gives the speeds, for a folder to store."""
@@ -105,7 +105,7 @@ class Estimator:
         sample = self._sample(settings.data_request)
         key = (settings.data_request, settings.batches)
         if key not in self._batches:
-            self._batches[key] = _mean_batch(settings, sample.corpus)
+            self._batches[key] = _mean_batch(settings, sample)
         load, batches = self._batches[key]
         cost = settings.step_cost(load)
         step_seconds = speed.step_seconds(cost, settings.training)
@@ -123,23 +123,25 @@ class Estimator:
         if request not in self._samples:
             corpus, share = ModelData(self.folder, request).spread_sample()
             dev_pairs = sum(1 for _ in self.folder.pairs("dev"))
-            self._samples[request] = Sample(corpus, share, dev_pairs)
+            sizes = (len(corpus.source_vocabulary), len(corpus.target_vocabulary))
+            self._samples[request] = Sample(corpus.lengths, share, sizes, dev_pairs)
         return self._samples[request]
 
 
-def _mean_batch(settings: TranslationSettings, corpus: Corpus) -> tuple[Load, int]:
+def _mean_batch(settings: TranslationSettings, sample: Sample) -> tuple[Load, int]:
     """Gives it with the number of batches. Neither depends on the run's seed."""
-    order = settings.from_values(settings.values(), {"random_seed": 0}).batch_order(corpus)
+    order = settings.from_values(settings.values(), {"random_seed": 0}).batch_order(sample.lengths)
     batches = [order.rows(step) for step in range(order.steps_per_epoch)]
-    sources = [corpus.source.lengths[rows] for rows in batches]
-    targets = [corpus.target.lengths[rows] + 1 for rows in batches]  # With a marker.
+    sources = [sample.lengths.source[rows] for rows in batches]
+    targets = [sample.lengths.target[rows] + 1 for rows in batches]  # With a marker.
+    source_vocab_size, target_vocab_size = sample.vocab_sizes
     load = Load(
-        sentences=len(corpus) / len(batches),
+        sentences=len(sample.lengths.source) / len(batches),
         source_tokens=float(np.mean([lengths.sum() for lengths in sources])),
         target_tokens=float(np.mean([lengths.sum() for lengths in targets])),
         source_length=float(np.mean([lengths.max() for lengths in sources])),
         target_length=float(np.mean([lengths.max() for lengths in targets])),
-        source_vocab_size=len(corpus.source_vocabulary),
-        target_vocab_size=len(corpus.target_vocabulary),
+        source_vocab_size=source_vocab_size,
+        target_vocab_size=target_vocab_size,
     )
     return load, len(batches)

@@ -34,7 +34,7 @@ class TranslationRun(Run):
         self.trainer = Trainer(self.model, settings.training, BATCH_SPEC, devices)
         vocabularies = [side.vocabulary for side in data.sides]
         self.inference = Inference(self.model, vocabularies, settings, devices.lanes)
-        self._order = settings.batch_order(data.train)
+        self._order = settings.batch_order(data.train.lengths)
         self.steps_per_epoch = self._order.steps_per_epoch
         self._samples: list[Sample] = []
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from nmt_nas.settings import Values
-from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.corpus import PairLengths
 from nmt_nas.text.order import Order
 from nmt_nas.training.cost import Cost, Load
 from nmt_nas.training.settings import RunSettings
@@ -55,7 +55,7 @@ class TranslationSettings(RunSettings, abc.ABC):
         """Makes the model, for its source's and its target's vocabulary."""
 
     @abc.abstractmethod
-    def batch_order(self, corpus: Corpus) -> Order:
+    def batch_order(self, lengths: PairLengths) -> Order:
         """Says which pairs each step trains on."""
 
     @abc.abstractmethod

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import pickle
 import subprocess
 
 import pytest
@@ -46,6 +47,15 @@ def test_a_quicker_model_gets_more_steps_in_either_family(plan):
     assert steps(blocks="self/cross") > steps(blocks="self/cross:add.tanh")
     assert steps(blocks="self/cross") > 2 * steps(blocks="4x:self+ffn/4x:cross+ffn")
     assert steps(num_units=64) > steps(num_units=256) > steps(num_units=256, cell="nascell")
+
+
+def test_a_planner_takes_no_tokens_to_the_workers(tiny_data, known_speed):
+    layers = NMT_NAS.read("train", {"preset": "stock"}).layers
+    planner = planning.plan(NMT_NAS, layers, tiny_data.path).planner
+    sent = pickle.dumps(planner)
+    assert b"Vocabulary" not in sent.replace(b"VocabularyPlan", b"")
+    assert b"Sentences" not in sent
+    assert pickle.loads(sent).settings_for({}) == planner.settings_for({})
 
 
 def test_the_seed_changes_no_plan(plan):

@@ -135,13 +135,12 @@ def test_vectors_skip_other_widths_and_name_a_missing_word(tmp_path):
 def test_each_epoch_reads_every_pair_once_from_any_starting_step(lengths, batch_size):
     corpus = Corpus([("a " * n, "a") for n in lengths], [Vocabulary(["<unk>", "<s>", "</s>"])] * 2)
     config = BatchConfig(batch_size)
-    order, buckets = (
-        BatchOrder(corpus, config, 3),
-        bucket_of(corpus.source.lengths, corpus.target.lengths, config),
-    )
+    order = BatchOrder(corpus.lengths, config, 3)
+    buckets = bucket_of(*corpus.lengths, config)
     steps = order.steps_per_epoch
     batches = [order.rows(step) for step in range(2 * steps)]
     for epoch in (batches[:steps], batches[steps:]):
         assert sorted(np.concatenate(epoch)) == list(range(len(lengths)))
     assert all(len(rows) <= batch_size and len(set(buckets[rows])) == 1 for rows in batches)
-    np.testing.assert_array_equal(BatchOrder(corpus, config, 3).rows(2 * steps - 1), batches[-1])
+    resumed = BatchOrder(corpus.lengths, config, 3)
+    np.testing.assert_array_equal(resumed.rows(2 * steps - 1), batches[-1])

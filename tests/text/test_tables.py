@@ -32,9 +32,8 @@ def test_pipeline():
     corpus = Corpus(
         pairs, [Vocabulary(case["vocab"])] * 2, (case["src_max_len"], case["tgt_max_len"])
     )
-    batch = next(
-        iter(training_batches(corpus, BatchOrder(corpus, BatchConfig(num_buckets=1), 0), start=0))
-    )
+    order = BatchOrder(corpus.lengths, BatchConfig(num_buckets=1), 0)
+    batch = next(iter(training_batches(corpus, order, start=0)))
     rows = zip(*(tensor.numpy().tolist() for tensor in batch), strict=True)
     assert sorted(rows) == sorted(
         tuple(map(row.get, batch._fields)) for row in case["rows_in_any_order"]

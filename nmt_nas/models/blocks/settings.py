@@ -11,7 +11,7 @@ from nmt_nas.errors import InputError
 from nmt_nas.models.blocks.config import BlockConfig
 from nmt_nas.settings import Config, redefault, setting
 from nmt_nas.text.config import BatchConfig
-from nmt_nas.text.corpus import Corpus
+from nmt_nas.text.corpus import PairLengths
 from nmt_nas.text.order import MixedOrder, Order, SortedOrder
 from nmt_nas.training.config import TrainingConfig
 from nmt_nas.training.cost import Cost, DecodingCost, Load
@@ -110,17 +110,16 @@ class BlockFamily(TranslationSettings):
 
         return decoding_cost(self.block_config, sentence)
 
-    def batch_order(self, corpus: Corpus) -> Order:
-        source_lengths = corpus.source.lengths
-        target_lengths = corpus.target.lengths + 1  # With a marker.
-        lengths = np.maximum(source_lengths, target_lengths)
+    def batch_order(self, lengths: PairLengths) -> Order:
+        target_lengths = lengths.target + 1  # With a marker.
+        longer = np.maximum(lengths.source, target_lengths)
         if self.batches.mix_lengths:
-            return MixedOrder(lengths, self.training.random_seed, self.batches.batch_tokens)
+            return MixedOrder(longer, self.training.random_seed, self.batches.batch_tokens)
         return SortedOrder(
-            lengths,
+            longer,
             self.training.random_seed,
             tokens=self.batches.batch_tokens,
-            then_by=source_lengths - target_lengths,
+            then_by=lengths.source - target_lengths,
         )
 
 

@@ -9,7 +9,7 @@ from nmt_nas.models.gnmt.config import SEARCHABLE_PARTS, ModelConfig
 from nmt_nas.models.gnmt.cost import step_cost
 from nmt_nas.settings import Values
 from nmt_nas.text.config import BatchConfig
-from nmt_nas.text.corpus import BatchOrder, Corpus
+from nmt_nas.text.corpus import BatchOrder, PairLengths
 from nmt_nas.text.order import Order
 from nmt_nas.training.config import TrainingConfig
 from nmt_nas.training.cost import Cost, Load
@@ -76,8 +76,8 @@ class GnmtSettings(TranslationSettings):
         source, target = (Lexicon(len(side.vocabulary), side.vectors) for side in sides)
         return Seq2Seq(self.model, source, target)
 
-    def batch_order(self, corpus: Corpus) -> Order:
-        return BatchOrder(corpus, self.batches, self.training.random_seed)
+    def batch_order(self, lengths: PairLengths) -> Order:
+        return BatchOrder(lengths, self.batches, self.training.random_seed)
 
     def step_cost(self, load: Load) -> Cost:
         return step_cost(self.model, load)
