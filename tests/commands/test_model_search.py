@@ -219,7 +219,7 @@ def test_auto_resumes_and_leaves_a_model_an_export_and_a_report(
     cli, tmp_path, made_up_scores, two_steps, in_process, monkeypatch
 ):
     out = tmp_path / "out"
-    command = ["auto", *FILES, "--dev_size=2", "--max_minutes=9", f"--out_dir={out}"]
+    command = ["auto", *FILES, "--dev_size=2", "--max_minutes=5", f"--out_dir={out}"]
     made_up_scores.gains = {}
     exports = []  # Tracing one is slow, and the tutorial's test serves a real one.
     monkeypatch.setattr(type(api.MODELS), "export", lambda _, **flags: exports.append(flags))
@@ -239,7 +239,7 @@ def test_auto_resumes_and_leaves_a_model_an_export_and_a_report(
     built = api.auto(out_dir=out)
     assert (built.bleu, built.chrf) == (scores["bleu"], scores["chrf"])
     assert cli(*command).out == printed.out == f"{built.text}\n"
-    assert "--max_minutes=8.0 (saved: 9.0)" in cli(*command, "--max_minutes=8", status=2).err
+    assert "--max_minutes=8.0 (saved: 5.0)" in cli(*command, "--max_minutes=8", status=2).err
 
 
 def test_auto_recovers_from_bad_input_in_the_same_folder(cli, tmp_path, known_speed):

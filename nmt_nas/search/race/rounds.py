@@ -123,6 +123,7 @@ class Race:
                 max_step_seconds=0.0,
             )
             work.append((heat, functools.partial(timed, self.plan.task, job)))
+        seconds_a_run = self.plan.seconds_a_run()
         failures = []
         with progress_bar(title, len(heats)) as show:
             finished = work_queue.results_of(self.workers(), work)
@@ -135,15 +136,15 @@ class Race:
                 with self.store.transaction():
                     self.store.records.add_heat(heat.run, stage.round_index, heat.seed, outcome)
                 progress = f"{done}/{len(heats)}"
-                if any(self.plan.seconds_a_run()):
-                    progress += f", {self._minutes_left(stage, len(heats) - done):.0f} min left"
+                if any(seconds_a_run):
+                    minutes = self._minutes_left(stage, len(heats) - done, seconds_a_run)
+                    progress += f", {minutes:.0f} min left"
                 result = _summary(outcome, stage.metric)
                 _log.info("[%s] %s: %s", progress, heat.run.architecture, result)
         if failures:
             raise RunError(f"{failures[0]}\nThe same command goes on from the finished runs.")
 
-    def _minutes_left(self, stage: Stage, heats_left: int) -> float:
-        seconds_a_run = self.plan.seconds_a_run()
+    def _minutes_left(self, stage: Stage, heats_left: int, seconds_a_run: Sequence[float]) -> float:
         minutes = self.schedule.minutes_of(heats_left, seconds_a_run[stage.round_index])
         if len(stage.seeds) > 1:  # Nothing follows the finalists.
             return minutes
