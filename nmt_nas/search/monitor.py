@@ -56,6 +56,12 @@ class Monitor:
         minutes_left = self._minutes_left(minutes_used)
         _log.info("[%s, %.0f min left] %s: %s", progress, minutes_left, name, result)
 
+    def restart(self, later_minutes: float) -> None:
+        """More runs follow after other work, whose time says nothing of theirs."""
+        self._later_minutes = later_minutes
+        self._started = time.monotonic()
+        self._runs_since_start = 0
+
     def announce_generation(self, best: float, median: float) -> None:
         _log.info("A generation ends: best %s %.2f, median %.2f.", self._metric, best, median)
 

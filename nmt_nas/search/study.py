@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from nmt_nas import plugins
@@ -69,7 +70,12 @@ class Study:
                 driver = Driver(plan, folder, store, monitor, workers, lag)
                 driver.run()
             if schedule:
-                Race(plan, schedule, store, workers, driver.enter).run()
+
+                def enter(variants: Sequence[str]) -> list[Run]:
+                    monitor.restart(schedule.minutes_after_variants(plan.seconds_a_run()))
+                    return driver.enter(variants)
+
+                Race(plan, schedule, store, workers, enter).run()
             standings = Standings(store)
             write_front(folder, standings)
         return [standing.run for standing in standings.ranking]

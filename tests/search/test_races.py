@@ -108,9 +108,9 @@ def test_the_time_left_counts_the_rounds_that_are_to_come(tmp_path, in_process, 
         race(tmp_path, max_children=9)
     ends = re.findall(r"\[(\d+)/\1, (\d+) min left\]", caplog.text)
     minutes_left = {int(runs): int(minutes) for runs, minutes in ends}
-    del minutes_left[12]  # The first round again, for three variants.
     # In pairs, round 2's four runs take 40 s. Round 3's seven take 4 minutes, as do the last eight.
-    assert minutes_left == {9: 9, 4: 8, 7: 4, 8: 0}
+    # The 12 are the first round's children with three variants, which run after round 2.
+    assert minutes_left == {9: 9, 4: 8, 12: 8, 7: 4, 8: 0}
     assert "Stopped at" not in caplog.text
 
 

@@ -43,6 +43,11 @@ class Schedule:
         batches.append((finalists * (search.race_seeds - 1), seconds_a_run[-1]))
         return sum(self.minutes_of(count, seconds) for count, seconds in batches)
 
+    def minutes_after_variants(self, seconds_a_run: Sequence[float]) -> float:
+        """Predicts what is left once the variants have been through the first round."""
+        with_them = self.minutes(seconds_a_run, rounds_done=self.search.race_rounds - 1)
+        return with_them - self.minutes_of(self.variants, seconds_a_run[0])
+
     def minutes_of(self, runs: int, seconds_each: float) -> float:
         return math.ceil(runs / self.workers) * seconds_each / 60
 
