@@ -10,7 +10,8 @@ from nmt_nas.errors import InputError
 from nmt_nas.files import write_lines
 from nmt_nas.text.lines import read_lines, split_tokens
 
-SPECIAL_TOKENS = ("<unk>", "<s>", "</s>")
+START_TOKEN = "<s>"
+SPECIAL_TOKENS = ("<unk>", START_TOKEN, "</s>")
 UNKNOWN_ID = 0
 # A token and its count, as fairseq and subword-nmt write them, or its score, as SentencePiece does.
 _COUNT_LAST = re.compile(r"([^ \t]+)[ \t]+-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")

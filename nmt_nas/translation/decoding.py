@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from nmt_nas.kernels.nests import any_batch_size, tensors_of, with_tensors
 from nmt_nas.translation.beam import Beam, extend_beam, extend_one, is_decided, of_slots
+from nmt_nas.translation.blocking import block_repeats, block_token
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.model import Predictor
-from nmt_nas.translation.repeats import block_repeats
 
 
 class Decoded(NamedTuple):
@@ -26,6 +26,8 @@ def decode(
     limits: tf.Tensor,
     seeds: tf.Tensor,
     best_only: tf.Tensor | bool = False,
+    *,
+    blocks_start: bool = False,
 ) -> Decoded:
     """Decodes a batch.
 
@@ -38,6 +40,7 @@ def decode(
       limits: [batch], the most steps for each sentence, each at least 1.
       seeds: [batch], int64. What a sentence samples depends on its own seed alone.
       best_only: stop when a sentence's best hypothesis is known, and leave its others unfinished.
+      blocks_start: never write the start marker.
     """
     sos_id, eos_id = markers
     width = config.hypotheses
@@ -50,6 +53,8 @@ def decode(
         memory = with_tensors(start.memory, live.memory)
         tokens, state = tf.nest.map_structure(_flat, (live.beam.token, live.state))
         logits, alignment, state = start.advance(step, tokens, state, memory)
+        if blocks_start:
+            logits = block_token(logits, sos_id)
         if config.no_repeat_ngram_size:
             history = _flat(live.ids)[:, :step]
             logits = block_repeats(logits, history, config.no_repeat_ngram_size, eos_id)

@@ -52,7 +52,9 @@ class Inference:
         self.first_seed = settings.training.random_seed << 32  # That of the first line's sample.
         self._lanes = lanes
         markers = (self.target.sos_id, self.target.eos_id)
-        decode_batch = functools.partial(decode, model, self.config, markers)
+        decode_batch = functools.partial(
+            decode, model, self.config, markers, blocks_start=settings.blocks_start_marker
+        )
         self.decode_batch = decode_batch
 
         def ids_alone(*inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

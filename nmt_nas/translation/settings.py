@@ -46,6 +46,11 @@ class TranslationSettings(RunSettings, abc.ABC):
     def has_alignments(self) -> bool: ...
 
     @property
+    def blocks_start_marker(self) -> bool:
+        """Whether decoding may never write <s>. The tutorial's may."""
+        return False
+
+    @property
     @abc.abstractmethod
     def scoring_batch_size(self) -> int:
         """The pairs that are read together for a perplexity."""

@@ -5,15 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
+from nmt_nas.api import NMT_NAS
 from nmt_nas.models.blocks.config import BlockConfig
 from nmt_nas.models.blocks.cost import step_cost
 from nmt_nas.models.blocks.model import BlockModel
 from nmt_nas.spaces.tree import Tree
 from nmt_nas.text.batches import Batch
+from nmt_nas.text.vocabulary import Vocabulary
 from nmt_nas.training import checkpoints
 from nmt_nas.training.cost import Load
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.decoding import decode
+from nmt_nas.translation.inference import Inference
 from tests import plain, strings
 from tests.plain_blocks import PlainBlocks
 
@@ -139,6 +142,23 @@ def test_a_beams_caches_follow_their_hypotheses():
             length = min(limit, [*ids[row], 2].index(2) + 1)
             forced = log_softmax(logits[row], 1)[range(length), ids[row, :length]].sum()
             assert float(decoded.scores[row, slot]) == pytest.approx(forced, abs=1e-4)
+
+
+@pytest.mark.parametrize("infer_mode", ["greedy", "sample", "beam_search"])
+def test_no_translation_has_the_start_marker(infer_mode, untraced):
+    vocabulary = Vocabulary(["<unk>", "<s>", "</s>", *"abcdefgh"])
+    decoding = {"infer_mode": infer_mode, "sampling_temperature": 1.0, "tgt_max_len_infer": 3}
+    settings = NMT_NAS.settings_from({"blocks": "conv/cross", "num_units": WIDTH}, decoding)
+    model = build("conv/cross")
+    # With tied embeddings, a long one predicts itself.
+    table = model.named["embedding"]
+    table[vocabulary.sos_id].assign(20 * table[vocabulary.sos_id])
+    first_logits = model(BATCH._replace(target_input=tf.ones_like(BATCH.target_input)))[:, 0]
+    assert np.all(np.argmax(first_logits, axis=1) == vocabulary.sos_id)
+
+    translations = Inference(model, [vocabulary] * 2, settings).translate(["abc", "d", "hg"])
+    written = {token for tokens in translations for token in tokens}
+    assert written and "<s>" not in written
 
 
 @pytest.mark.parametrize("program", ["mul", "mul.linear", "add.relu.linear"])

@@ -18,8 +18,8 @@ from nmt_nas.seq2seq.translator import Translator
 from nmt_nas.text.batches import make_batch
 from nmt_nas.text.corpus import Corpus
 from nmt_nas.training import checkpoints
+from nmt_nas.translation.blocking import block_repeats
 from nmt_nas.translation.ensemble import load_ensemble
-from nmt_nas.translation.repeats import block_repeats
 from nmt_nas.tutorial.folder import open_model_folder
 from tests.paths import CASES
 

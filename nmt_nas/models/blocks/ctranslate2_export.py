@@ -9,6 +9,7 @@ from nmt_nas.models.blocks import ctranslate2_spec
 from nmt_nas.models.blocks.ctranslate2_form import obstacle
 from nmt_nas.models.blocks.settings import BlockFamily
 from nmt_nas.text.config import MAX_TOKENS
+from nmt_nas.text.vocabulary import START_TOKEN
 from nmt_nas.training.checkpoints import values_of
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.model_folder import ModelFolder
@@ -60,6 +61,7 @@ def _options(decoding: DecodeConfig) -> dict[str, Any]:
         "beam_size": decoding.hypotheses,
         "length_penalty": decoding.length_penalty_weight if is_beam else 0.0,
         "no_repeat_ngram_size": decoding.no_repeat_ngram_size,
+        "suppress_sequences": [[START_TOKEN]],
         # By default, the engine forbids an empty translation and cuts a long source.
         "min_decoding_length": 0,
         "max_input_length": 0,

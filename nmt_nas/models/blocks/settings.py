@@ -89,6 +89,11 @@ class BlockFamily(TranslationSettings):
         return True
 
     @property
+    def blocks_start_marker(self) -> bool:
+        """It is never a label, so a shortlist seldom draws it, and little holds its logit down."""
+        return True
+
+    @property
     def scoring_batch_size(self) -> int:
         return 64
 

@@ -1,8 +1,14 @@
-"""Keeps a decoder from repeating a run of tokens."""
+"""Keeps a decoder from writing a token, or from repeating a run of tokens."""
 
 import tensorflow as tf
 
 _BLOCKED = -1e9  # A logit. It is finite, so that a row with nothing else left has no NaN.
+
+
+def block_token(logits: tf.Tensor, token: int) -> tf.Tensor:
+    """Blocks one token in logits [rows, vocabulary]. Adding a mask would pass over all of them."""
+    rows = tf.range(tf.shape(logits)[0])
+    return _block(logits, rows, tf.fill(tf.shape(rows), token))
 
 
 def block_repeats(logits: tf.Tensor, history: tf.Tensor, size: int, eos_id: int) -> tf.Tensor:
@@ -23,5 +29,9 @@ def block_repeats(logits: tf.Tensor, history: tf.Tensor, size: int, eos_id: int)
         of_the_end = history[:, runs + offset : runs + offset + 1]
         matches &= of_each_run == of_the_end
     rows = tf.cast(tf.where(matches)[:, 0], tf.int32)
-    places = tf.stack([rows, tf.boolean_mask(last_tokens, matches)], axis=1)
+    return _block(logits, rows, tf.boolean_mask(last_tokens, matches))
+
+
+def _block(logits: tf.Tensor, rows: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
+    places = tf.stack([rows, tokens], axis=1)
     return tf.tensor_scatter_nd_update(logits, places, tf.fill(tf.shape(rows), _BLOCKED))
