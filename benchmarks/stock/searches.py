@@ -103,6 +103,7 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
     children = sorted(children, key=lambda one: one.run.id)[:_CANDIDATES]
     entrants = [Entrant(one.run.architecture, one.run.candidate, Role.FINALIST) for one in children]
     folder = _study_dir(lab, corpus, "random") / "to_the_end"
+    race = {"corpus": corpus, "cap_dropout": settings["cap_dropout"]}
 
     @functools.cache
     def last_round() -> DevChoice:
@@ -118,14 +119,14 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
 
     rows = []
     for child, entrant in zip(children, entrants, strict=True):
-        key = {"corpus": corpus, "changes": child.run.architecture}
+        key = {**race, "changes": child.run.architecture}
         work = functools.partial(scores, child, entrant)
         rows.append(lab.table("first_and_last_rounds").row(key, work))
 
     first = [-float(row["first_bits_per_character"]) for row in rows]
     last = [float(row["last_sacrebleu"]) for row in rows]
     agreement = functools.partial(spearman, first, last)
-    lab.table("rounds").row({"corpus": corpus, "candidates": len(rows)}, agreement)
+    lab.table("rounds").row({**race, "candidates": len(rows)}, agreement)
 
 
 def _plan_comparison(lab: Lab, corpus: str, name: str = "search") -> tuple[Comparison, Path]:

@@ -48,9 +48,9 @@ def search(binary: Binary, given: Given) -> list[Run]:
 def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     """`saved` are the settings of the study to resume, if there is one."""
     layers = [planning.reopened(saved) or binary.implied_by_space(given.values), *given.layers]
-    values = merge(layers)
     if saved.get("space") == MODEL_SPACE:
-        values |= _as_it_began(saved, given)
+        layers.append(_as_it_began(saved, given))
+    values = merge(layers)
     flags = SearchFlags.from_values(values)
     space = binary.space_settings.from_values(values)
     settings = binary.search_group().from_values(values)
@@ -67,8 +67,9 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     completed: dict[str, object] = {
         "vary": [respelt(one, task.parse_setting) for one in space.vary]
     }
-    if binary.implied_by_space(values) and not saved:
-        completed["keep_fixed"] = ",".join(_kept_settings(binary, given, flags.data_dir))
+    if binary.implied_by_space(values) and (not saved or "keep_fixed" in given.values):
+        named = _fixed_by_flags(binary, given, saved)
+        completed["keep_fixed"] = ",".join(_kept_settings(binary, values, named, flags.data_dir))
     space = binary.space_settings.from_values(values | completed)
 
     from nmt_nas.search.study import Study  # Dask is slow to import.
@@ -78,19 +79,31 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
 
 def _as_it_began(saved: Values, given: Given) -> Values:
     """A release may give the preset of --space=model better ones than an older study has."""
-    began_with = {"space_version": saved.get("space_version", 1), "strategy": saved["strategy"]}
+    began_with = {
+        "space_version": saved.get("space_version", 1),
+        "cap_dropout": saved.get("cap_dropout", False),
+        "strategy": saved["strategy"],
+    }
     return {name: value for name, value in began_with.items() if name not in given.own_names}
 
 
-def _kept_settings(binary: Binary, given: Given, data_dir: str) -> list[str]:
+def _fixed_by_flags(binary: Binary, given: Given, saved: Values) -> set[str]:
+    """Gives the model's settings that the study's first command named."""
+    if not saved:
+        return set(given.own_names & binary.setting_names) - set(Limits.names())
+    kept = SpaceConfig.from_values(saved).kept_names()
+    return set(kept).intersection(saved.get("named_settings") or ())
+
+
+def _kept_settings(binary: Binary, values: Values, named: set[str], data_dir: str) -> list[str]:
     """Lists what --space=model leaves alone: what the user has fixed, or the data forbids."""
-    kept = set(SpaceConfig.from_values(given.values).kept_names())
+    kept = set(SpaceConfig.from_values(values).kept_names())
     if unknown := kept - binary.setting_names:
         raise InputError(
             f"--keep_fixed names {min(unknown)!r}, which is not a setting of the model."
         )
-    kept |= (given.own_names & binary.setting_names) - set(Limits.names())
-    if Limits.from_values(given.values).engine:
+    kept |= named
+    if Limits.from_values(values).engine:
         kept |= set(stock.FIXED_FOR_CTRANSLATE2)
     if not can_rescale(DataFolder.open(Path(data_dir).expanduser())):
         _log.info("The vocabulary's size is not searched: that needs --subword_option=spm.")

@@ -109,7 +109,8 @@ class TrainingTask(Task):
         return {**self.child.values(), **planned, "data_fingerprint": self._fingerprint}
 
     def default_settings(self) -> dict[str, Any]:
-        return {**defaults_of(self.child.GROUPS), "train_minutes": 0.0, "auto_size": False}
+        groups = [*self.child.GROUPS, *self._more_groups]
+        return {**defaults_of(groups), "train_minutes": 0.0, "auto_size": False}
 
     @property
     def changes_stock(self) -> bool:

@@ -75,6 +75,19 @@ def test_stock_grows_and_drops_more_with_time_and_keeps_what_is_given(plan, caps
     assert own.items() <= plan(preset="stock", **own).items()
 
 
+def test_capped_dropout_is_at_most_that_of_unchanged_stock(plan):
+    def dropouts(**changes):
+        chosen = plan(preset="stock", train_minutes=0.2, **changes)
+        return chosen["dropout"], chosen["token_dropout"]
+
+    quicker = {"encoder_layer": "conv", "decoder_layer": "cross", "width_scale": 0.5}
+    usual = dropouts()
+    assert (0, 0) < usual < dropouts(**quicker)
+    assert dropouts(**quicker, cap_dropout=True) == dropouts(cap_dropout=True) == usual
+    assert dropouts(**quicker, cap_dropout=True, dropout_scale=1.5) == dropouts(dropout_scale=1.5)
+    assert dropouts(width_scale=2, cap_dropout=True) == dropouts(width_scale=2) < usual
+
+
 @given(st.floats(0, 1e6), st.floats(1e-6, 1e4), st.sampled_from(stock.SIZES))
 def test_the_rule_gives_valid_settings_for_any_corpus_and_budget(trained, corpus, size):
     recipe = stock.recipe(stock.Reach(trained, corpus), NMT_NAS.settings_from(size.values()))

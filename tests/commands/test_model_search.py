@@ -1,8 +1,10 @@
 """--space=model and `auto`, with real models."""
 
+import contextlib
 import csv
 import json
 import shlex
+import sqlite3
 
 import pytest
 
@@ -155,10 +157,14 @@ def test_a_race_repeats_from_its_report_and_keeps_what_the_user_fixed(
 def test_a_race_resumes_with_its_own_space_and_strategy(cli, pieces, tmp_path, made_up_scores):
     flags = ["--preset=stock_search", "--race_rounds=2", "--max_children=1"]
     flags += ["--keep_fixed=vocab_scale", f"--data_dir={pieces}", f"--out_dir={tmp_path}"]
-    first = cli("search", *flags, "--space_version=1", "--strategy=evolution")
-    assert cli("search", *flags).out == first.out
-    for flag in ("--space_version=2", "--strategy=tpe"):
-        assert flag in cli("search", *flags, flag, status=2).err
+    older = ["--space_version=1", "--strategy=evolution", "--nocap_dropout"]
+    first = cli("search", *flags, *older, "--heads=2")
+    with contextlib.closing(sqlite3.connect(tmp_path / "study.db")) as database, database:
+        database.execute("DELETE FROM settings WHERE name = 'cap_dropout'")
+    assert "(saved: False)" in cli("search", *flags, "--cap_dropout", status=2).err
+    assert cli("search", *flags).out == cli("search", *flags, "--heads=2").out == first.out
+    for flag in ("--space_version=2", "--strategy=tpe", "--keep_fixed=qk_norm"):
+        assert flag.partition("=")[0] in cli("search", *flags, flag, status=2).err
 
 
 def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkeypatch, untraced):

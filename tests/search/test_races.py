@@ -220,8 +220,8 @@ def test_the_leader_gets_a_variant_that_decodes_in_half_the_time(tmp_path, in_pr
     standings = race(tmp_path, Landscape(gains=gains), space={"space_version": 2})
     leader = standings.by_stage[1][0].run.candidate
     assert leader["width_scale"] == 1.5
-    # The landscape's latency knows only width and depth, and one such economy is enough.
-    quick = Candidate({**leader, "decoder_scale": 0.33})
+    # The landscape's latency knows only width and depth, so the leader keeps all else.
+    quick = Candidate({**leader, "width_scale": 0.75, "decoder_scale": 0.33})
     (found,) = (one for one in standings.by_stage[2] if one.run.candidate == quick)
     assert found.latency_ms <= standings.baseline.latency_ms / 2
 

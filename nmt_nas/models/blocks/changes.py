@@ -24,6 +24,9 @@ class StockChanges(Config):
     batch_scale: float = _scale("batch")
     shortlist_scale: float = _scale("--num_sampled_softmax")
     dropout_scale: float = setting(1.0, "Multiplies both its dropouts.", at_least=0, at_most=3)
+    cap_dropout: bool = setting(
+        False, "A model that these changes make quicker gets no more dropout for its extra passes."
+    )
     encoder_layer: str = setting("conv+self+ffn", "The sublayers of each encoder layer.")
     decoder_layer: str = setting("conv+self+cross+ffn", "Those of each decoder layer.")
     heads: int = setting(4, "Of every attention.", at_least=1)

@@ -79,7 +79,9 @@ def choose(
 ) -> Values:
     """Gives the settings that `given` leaves open. Its `StockChanges` apply to the size chosen."""
 
-    def settle(size: Size, changes: StockChanges) -> tuple[Values, Reach]:
+    def settle(
+        size: Size, changes: StockChanges, most_passes: float = math.inf
+    ) -> tuple[Values, Reach]:
         """The recipe depends on the tokens, and they depend a little on the recipe."""
         shape = size.values(changes)
         chosen = shape
@@ -87,7 +89,7 @@ def choose(
             settings = BlockSettings.from_values(chosen, given)
             estimate = estimator.estimate(settings)
             reach = _reach(estimate, budget, settings.training.num_train_steps)
-            chosen = {**shape, **recipe(reach, settings, changes)}
+            chosen = {**shape, **recipe(reach, settings, changes, most_passes)}
             chosen |= _for_speed(estimate, changes)
         return chosen, reach
 
@@ -101,12 +103,25 @@ def choose(
         if is_too_large or not is_within_limits(larger):
             break
         size = larger
-    chosen, _ = settle(size, StockChanges.from_values(given))
+    changes = StockChanges.from_values(given)
+    most_passes = math.inf
+    if changes.cap_dropout:
+        _, unchanged = settle(size, _NO_CHANGES)
+        most_passes = unchanged.passes
+    chosen, _ = settle(size, changes, most_passes)
     return {name: value for name, value in chosen.items() if name not in given}
 
 
-def recipe(reach: Reach, settings: BlockSettings, changes: StockChanges = _NO_CHANGES) -> Values:
-    """A longer run has larger batches and a lower rate. More passes need more dropout."""
+def recipe(
+    reach: Reach,
+    settings: BlockSettings,
+    changes: StockChanges = _NO_CHANGES,
+    most_passes: float = math.inf,
+) -> Values:
+    """A longer run has larger batches and a lower rate.
+
+    More passes need more dropout, up to `most_passes`.
+    """
     trained = max(reach.trained, 0.1)
     batch_tokens = min(
         1000 * trained**0.45, _MILLION * reach.corpus / _LEAST_STEPS_A_PASS, _MOST_BATCH_TOKENS
@@ -114,7 +129,7 @@ def recipe(reach: Reach, settings: BlockSettings, changes: StockChanges = _NO_CH
     rate = 0.028 * trained**-0.3 * (128 / settings.model.num_units) ** 0.5
     if settings.training.optimizer == "adam":
         rate *= _ADAMS_SHARE_OF_THE_RATE
-    doublings = math.log2(max(reach.passes / 2.5, 1))
+    doublings = math.log2(max(min(reach.passes, most_passes) / 2.5, 1))
     dropout = changes.dropout_scale * min(0.05 * doublings, 0.3)
     sublayers = sum(map(len, Blocks.parse(settings.model.blocks)))
     return {
