@@ -26,7 +26,7 @@ def collect_garbage_less_often() -> None:
 
 
 def cache_home() -> Path:
-    """The folder for what we keep between commands: downloads, and the machine's speed."""
+    """The folder for what we keep between commands: downloads, speeds and vocabularies."""
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "nmt-nas"
 
 
