@@ -32,8 +32,11 @@ from tests import quick_tensorflow
 from tests.paths import CASES
 from tests.workers import ShuffledWorkers
 
+CORPUS = CASES / "corpus"
+
 quick_tensorflow.run_eager_ops_directly()
 quick_tensorflow.keep_no_tracebacks()
+quick_tensorflow.remember_protocols()
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
@@ -56,13 +59,28 @@ def real_data():
     return Path(os.environ["NMT_NAS_TEST_DATA"])
 
 
+def prepared(folder, dev_prefix, test_prefix):
+    prefixes = PrepareConfig(str(CORPUS / "train"), str(dev_prefix), str(test_prefix))
+    prepare(folder, TextConfig("src", "tgt", tokenized=True), prefixes)
+    return DataFolder.open(folder)
+
+
 @pytest.fixture(scope="session")
 def tiny_data(tmp_path_factory):
     """A data folder of the reference cases' invented corpus."""
-    folder, corpus = tmp_path_factory.mktemp("data"), CASES / "corpus"
-    prefixes = PrepareConfig(str(corpus / "train"), str(corpus / "dev"), str(corpus / "batch"))
-    prepare(folder, TextConfig("src", "tgt", tokenized=True), prefixes)
-    return DataFolder.open(folder)
+    return prepared(tmp_path_factory.mktemp("data"), CORPUS / "dev", CORPUS / "batch")
+
+
+@pytest.fixture(scope="session")
+def short_dev(tmp_path_factory):
+    """The same with short held-out sentences, since untraced scoring goes token by token."""
+    folder = tmp_path_factory.mktemp("short_dev")
+    for split in ("dev", "batch"):
+        for language in ("src", "tgt"):
+            lines = (CORPUS / f"{split}.{language}").read_text().splitlines()
+            starts = (" ".join(line.split()[:3]) for line in lines[:4])
+            (folder / f"{split}.{language}").write_text("\n".join(starts))
+    return prepared(folder / "data", folder / "dev", folder / "batch")
 
 
 @pytest.fixture

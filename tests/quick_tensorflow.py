@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import typing
 import warnings
 
 import tensorflow as tf
@@ -42,3 +43,8 @@ def keep_no_tracebacks():
 
     ops._create_c_op = without_traceback
     tf.debugging.disable_traceback_filtering()
+
+
+def remember_protocols():
+    """TensorFlow often asks whether a value follows a protocol. Python 3.11 reads it anew."""
+    typing._get_protocol_attrs = functools.cache(typing._get_protocol_attrs)

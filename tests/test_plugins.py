@@ -82,14 +82,14 @@ def test_the_formula_of_an_added_op_keeps_its_order():
 
 
 def test_a_width_is_searched_with_a_program_and_every_suggested_command_runs(
-    cli, tiny_data, tmp_path, monkeypatch, in_process, untraced
+    cli, short_dev, tmp_path, monkeypatch, in_process, untraced
 ):
     monkeypatch.chdir(ROOT)
     study = tmp_path / "a study"
     flags = ["--plugin=examples/width_and_program.py", "--space=width_and_program"]
     flags += ["--num_units=4", "--num_layers=1", "--attention=luong", "--noinput_feeding"]
     flags += ["--num_train_steps=1", "--src_max_len=2", "--tgt_max_len=2", "--tgt_max_len_infer=1"]
-    flags += ["--strategy=random", "--max_children=1", f"--data_dir={tiny_data.path}"]
+    flags += ["--strategy=random", "--max_children=1", f"--data_dir={short_dev.path}"]
     printed = cli("search", *flags, f"--out_dir={study}")
     (child,) = (run for run in api.search(out_dir=study) if not run.is_baseline)
     assert child.architecture == child.candidate.label

@@ -10,7 +10,7 @@ import pytest
 
 from nmt_nas import api
 from nmt_nas.api import comparing, planning
-from nmt_nas.api.automatic import splitting
+from nmt_nas.api.automatic import examining, splitting
 from nmt_nas.api.planner import Planner
 from nmt_nas.api.suggestions import Suggestions
 from nmt_nas.limits import Limits
@@ -41,6 +41,12 @@ def made_up_scores(monkeypatch, in_process, known_speed):
     task = Landscape()
     monkeypatch.setattr(TranslationTask, "train", lambda _, job: task.train(job))
     return task
+
+
+@pytest.fixture
+def uncounted(monkeypatch):
+    """Counting a child's parameters builds its model, which is slower than all else it needs."""
+    monkeypatch.setattr(Planner, "_parameters", lambda _, settings: settings.model.num_units)
 
 
 def planner_for(data_dir, **flags):
@@ -135,7 +141,7 @@ def test_stock_takes_the_largest_size_within_the_limits(cli, pieces, known_speed
 
 
 def test_a_race_repeats_from_its_report_and_keeps_what_the_user_fixed(
-    cli, pieces, tmp_path, made_up_scores, known_speed
+    cli, pieces, tmp_path, made_up_scores, uncounted, known_speed
 ):
     flags = ["--space=model", "--heads=2", "--vary=weight_decay=0:1", "--max_children=9"]
     cli("search", *flags, "--train_minutes=2", f"--data_dir={pieces}", f"--out_dir={tmp_path}/a")
@@ -154,7 +160,9 @@ def test_a_race_repeats_from_its_report_and_keeps_what_the_user_fixed(
     assert comparison.task.settings_for(winner, expected.training.random_seed) == expected
 
 
-def test_a_race_resumes_with_its_own_space_and_strategy(cli, pieces, tmp_path, made_up_scores):
+def test_a_race_resumes_with_its_own_space_and_strategy(
+    cli, pieces, tmp_path, made_up_scores, uncounted
+):
     flags = ["--preset=stock_search", "--race_rounds=2", "--max_children=1"]
     flags += ["--keep_fixed=vocab_scale", f"--data_dir={pieces}", f"--out_dir={tmp_path}"]
     older = ["--space_version=1", "--strategy=evolution", "--nocap_dropout"]
@@ -167,7 +175,7 @@ def test_a_race_resumes_with_its_own_space_and_strategy(cli, pieces, tmp_path, m
         assert flag.partition("=")[0] in cli("search", *flags, flag, status=2).err
 
 
-def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkeypatch, untraced):
+def test_a_loser_is_not_recommended(cli, short_dev, tmp_path, in_process, monkeypatch, untraced):
     def train(_, job):
         return api.Outcome("complete", 1, 11, {"perplexity": 5 + job.candidate["dropout"]})
 
@@ -175,7 +183,7 @@ def test_a_loser_is_not_recommended(cli, tiny_data, tmp_path, in_process, monkey
     small = ["--num_units=4", "--num_train_steps=1", "--dropout=0", "--tgt_max_len_infer=2"]
     space = ["--space=none", "--vary=dropout=0.1:0.4", "--strategy=tpe", "--max_children=3"]
     printed = cli(
-        "search", *small, *space, f"--data_dir={tiny_data.path}", f"--out_dir={tmp_path}/s"
+        "search", *small, *space, f"--data_dir={short_dev.path}", f"--out_dir={tmp_path}/s"
     )
     with (tmp_path / "s/results.csv").open() as file:
         assert len(list(csv.DictReader(file))) == 4
@@ -222,11 +230,12 @@ def two_steps(monkeypatch, known_speed, untraced):
 
 
 def test_auto_resumes_and_leaves_a_model_an_export_and_a_report(
-    cli, tmp_path, made_up_scores, two_steps, in_process, monkeypatch
+    cli, tmp_path, made_up_scores, uncounted, two_steps, in_process, monkeypatch
 ):
     out = tmp_path / "out"
     command = ["auto", *FILES, "--dev_size=2", "--max_minutes=5", f"--out_dir={out}"]
     made_up_scores.gains = {}
+    monkeypatch.setattr(examining, "_TIMED_SENTENCES", 1)
     exports = []  # Tracing one is slow, and the tutorial's test serves a real one.
     monkeypatch.setattr(type(api.MODELS), "export", lambda _, **flags: exports.append(flags))
     in_process.results_left = 5

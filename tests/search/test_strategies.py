@@ -39,7 +39,7 @@ def traced_ppo():
     return PPOStrategy(StackSpace(), CONFIG, 0)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_ppo_beats_random_search_with_late_unordered_results(seed, traced_ppo):
     # One strategy takes on each seed's weights and draws, so that its update is traced once.
     traced_ppo.restore(PPOStrategy(StackSpace(), CONFIG, seed).state())

@@ -26,10 +26,10 @@ def test_a_child_leaves_no_graph_behind(tiny_data):
 
 
 @pytest.fixture
-def task(tiny_data, untraced):
+def task(short_dev, untraced):
     values = {"num_units": 4, "num_layers": 1, "num_train_steps": 4, "src_max_len": 3}
     values |= {"tgt_max_len": 3, "attention": "luong", "optimizer": "adam", "learning_rate": 0.05}
-    return TranslationTask.open(tiny_data.path, GnmtSettings.from_values(values), "perplexity")
+    return TranslationTask.open(short_dev.path, GnmtSettings.from_values(values), "perplexity")
 
 
 def test_a_child_that_pauses_at_a_hurdle_equals_an_unbroken_one(task):
@@ -54,10 +54,10 @@ def test_a_run_that_pauses_in_a_folder_ends_as_an_unbroken_child(task, tmp_path)
     assert finished.scores["perplexity"] == unbroken != paused.scores["perplexity"]
 
 
-@pytest.mark.parametrize("name", ["weight_decay", "average_decay", "label_smoothing"])
-def test_the_recipe_reaches_the_tutorials_model(task, name):
-    plain, changed = (task.train(Job({name: value, "num_train_steps": 2}, 1)) for value in (0, 0.1))
-    assert plain.metrics != changed.metrics
+def test_the_recipe_reaches_the_tutorials_model(task):
+    plain = task.train(Job({"num_train_steps": 2}, 1))
+    for name in ("weight_decay", "average_decay", "label_smoothing"):
+        assert task.train(Job({name: 0.1, "num_train_steps": 2}, 1)).metrics != plain.metrics, name
 
 
 def test_a_childs_data_follows_its_candidate(task, tiny_data):

@@ -47,11 +47,13 @@ def copy_of(tmp_path):
 
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in CASES.glob("*/hparams")))
 def test_every_case_gives_the_originals_lines(decode, name, request):
-    if name not in ("gnmt_v2", "residual_uni", "language_model"):  # Tracing them all takes minutes.
+    modes = expected(name)["decodes"]
+    if name not in ("gnmt_v2", "language_model"):  # Tracing them all takes minutes.
         request.getfixturevalue("untraced")
+        modes = {"greedy": modes["greedy"]}  # `test_reference_cases.py` has the others' lines.
     before, hparams = snapshot(CASES / name), json.loads((CASES / name / "hparams").read_text())
     source, reference = (CORPUS / f"dev.{hparams[side]}" for side in ("src", "tgt"))
-    for mode in expected(name)["decodes"].values():
+    for mode in modes.values():
         flags = [f"--{flag}={value}" for flag, value in mode["settings"].items()]
         printed, lines = decode(
             CASES / name, *flags, f"--inference_ref_file={reference}", source=source
