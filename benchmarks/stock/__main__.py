@@ -48,6 +48,8 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "strategies": functools.partial(strategies.compare_strategies, corpus="tatoeba"),
     "search_multi30k": functools.partial(searches.judge, corpus="raw_multi30k"),
     "search_tatoeba": functools.partial(searches.judge, corpus="tatoeba", with_random=True),
+    "front_multi30k": functools.partial(latency.front_times, corpus="raw_multi30k"),
+    "front_tatoeba": functools.partial(latency.front_times, corpus="tatoeba"),
     "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),
     "as_long_tatoeba": functools.partial(searches.train_as_long, corpus="tatoeba"),
     "rounds": functools.partial(searches.first_round_against_last, corpus="tatoeba"),

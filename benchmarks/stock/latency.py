@@ -17,6 +17,8 @@ from nmt_nas.api import NMT_NAS, planning
 from nmt_nas.models.blocks import ctranslate2_spec, stock
 from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.runtime import collect_garbage_less_often
+from nmt_nas.search.standings import Standings
+from nmt_nas.search.store import Store
 from nmt_nas.spaces.model_space import ModelSpace
 from nmt_nas.spaces.space import pick
 from nmt_nas.training.checkpoints import values_of
@@ -47,6 +49,22 @@ def decoding_times(lab: Lab, engine: str = "") -> None:
         settings = planner.with_minutes(minutes).settings_for(candidate)
         key = {"seed": seed, "minutes": minutes, "changes": candidate.label}
         table.row(key, functools.partial(_time_apart, planner.estimator, settings, engine))
+
+
+def front_times(lab: Lab, corpus: str) -> None:
+    """A search's front rests on the formula. This times its points, and stock beside them."""
+    with Store(lab.study_dir(corpus)) as store:
+        standings = Standings(store)
+    saved = standings.settings
+    layers = [planning.reopened(saved)]
+    data_dir = lab.data_dir(corpus)
+    planner = planning.plan(NMT_NAS, layers, data_dir, saved=saved, for_search=True).planner
+    assert planner and standings.baseline, "A race of stock has both."
+    for one in (standings.baseline, *standings.front):
+        settings = planner.settings_for(one.run.candidate)
+        key = {"corpus": corpus, "child": one.run.id, "changes": one.run.architecture}
+        work = functools.partial(_time_apart, planner.estimator, settings, engine="")
+        lab.table("front_latencies").row(key, work)
 
 
 def _time_apart(estimator: Estimator, settings: BlockSettings, engine: str) -> Row:

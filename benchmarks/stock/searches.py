@@ -43,7 +43,7 @@ class _Tried(NamedTuple):
 
 def search(lab: Lab, corpus: str, name: str = "search", **flags: object) -> Standings:
     """Runs or resumes a study. One that has ended returns at once."""
-    folder = _study_dir(lab, corpus, name)
+    folder = lab.study_dir(corpus, name)
     keywords: Values = {"out_dir": folder, "data_dir": lab.data_dir(corpus)}
     if not (folder / STUDY_FILE).exists():  # A study keeps the T of the machine that began it.
         budget = {"train_minutes": lab.minutes("T/2"), "max_minutes": SEARCH_MINUTES}
@@ -58,7 +58,7 @@ def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
 
     A study that has begun its second round need not end first.
     """
-    folder = _study_dir(lab, corpus, "random")
+    folder = lab.study_dir(corpus, "random")
     if not _has_heats(folder):
         search(lab, corpus, "random", strategy="random")
     with Store(folder) as store:
@@ -79,7 +79,7 @@ def judge(lab: Lab, corpus: str, with_random: bool = False) -> None:
     planned, folder = _plan_comparison(lab, corpus)
     tried = dict(_try(planned, {"stock": Candidate(), **candidates}, folder))
     of_tutorial = Comparison(tutorial, [], planned.seeds, planned.metrics)
-    tried |= _try(of_tutorial, {"tutorial": Candidate()}, _study_dir(lab, corpus, "tutorial"))
+    tried |= _try(of_tutorial, {"tutorial": Candidate()}, lab.study_dir(corpus, "tutorial"))
 
     pairs = [("winner", other) for other in ("tutorial", "stock", "random")]
     for name, other in [*pairs, ("stock", "tutorial"), ("quick", "stock")]:
@@ -102,7 +102,7 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
     children = [one for one in ranked if not one.run.is_baseline]
     children = sorted(children, key=lambda one: one.run.id)[:_CANDIDATES]
     entrants = [Entrant(one.run.architecture, one.run.candidate, Role.FINALIST) for one in children]
-    folder = _study_dir(lab, corpus, "random") / "to_the_end"
+    folder = lab.study_dir(corpus, "random") / "to_the_end"
     race = {"corpus": corpus, "cap_dropout": settings["cap_dropout"]}
 
     @functools.cache
@@ -130,13 +130,9 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
 
 
 def _plan_comparison(lab: Lab, corpus: str, name: str = "search") -> tuple[Comparison, Path]:
-    keywords: Values = {"study_dir": _study_dir(lab, corpus, name), "seeds": _SEEDS}
+    keywords: Values = {"study_dir": lab.study_dir(corpus, name), "seeds": _SEEDS}
     given = api.NMT_NAS.read("compare", keywords, data_dir=lab.data_dir(corpus))
     return comparing.plan(api.NMT_NAS, given)
-
-
-def _study_dir(lab: Lab, corpus: str, name: str = "search") -> Path:
-    return Path(lab.work_dir).resolve() / f"{corpus}_{name}"
 
 
 def _has_heats(folder: Path) -> bool:

@@ -48,6 +48,9 @@ class Lab(Config):
     def model_dir(self, *names: object) -> Path:
         return Path(self.work_dir).resolve() / hashlib.sha256(repr(names).encode()).hexdigest()[:12]
 
+    def study_dir(self, corpus: str, name: str = "search") -> Path:
+        return Path(self.work_dir).resolve() / f"{corpus}_{name}"
+
     def baseline_minutes(self) -> float:
         """Gives T, the time of `train --preset=multi30k`, which is measured once a machine."""
 
