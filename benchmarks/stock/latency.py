@@ -32,6 +32,7 @@ from nmt_nas.translation.sides import Side, read_sides
 
 _SEEDS = range(100, 120)
 _TIMED_CALLS = 9
+_TIMED_CALLS_FOR_A_FRONT = 301  # Its points differ by less than a slow moment of the machine.
 Sides = tuple[Side, Side]
 
 
@@ -63,15 +64,19 @@ def front_times(lab: Lab, corpus: str) -> None:
     for one in (standings.baseline, *standings.front):
         settings = planner.settings_for(one.run.candidate)
         key = {"corpus": corpus, "child": one.run.id, "changes": one.run.architecture}
-        work = functools.partial(_time_apart, planner.estimator, settings, engine="")
+        work = functools.partial(
+            _time_apart, planner.estimator, settings, engine="", calls=_TIMED_CALLS_FOR_A_FRONT
+        )
         lab.table("front_latencies").row(key, work)
 
 
-def _time_apart(estimator: Estimator, settings: BlockSettings, engine: str) -> Row:
+def _time_apart(
+    estimator: Estimator, settings: BlockSettings, engine: str, calls: int = _TIMED_CALLS
+) -> Row:
     """Works in a fork of this process, which has imported TensorFlow and has not started it."""
     sentence = estimator.median_sentence(settings)
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        measured = pool.submit(_milliseconds, estimator, settings, sentence, engine).result()
+        measured = pool.submit(_milliseconds, estimator, settings, sentence, engine, calls).result()
     speed = estimator.core_speed
     assert speed, "A search's estimator has it."
     formula = speed.ctranslate2_seconds if engine else speed.decoding_seconds
@@ -80,7 +85,7 @@ def _time_apart(estimator: Estimator, settings: BlockSettings, engine: str) -> R
 
 
 def _milliseconds(
-    estimator: Estimator, settings: BlockSettings, sentence: Load, engine: str
+    estimator: Estimator, settings: BlockSettings, sentence: Load, engine: str, calls: int
 ) -> float:
     collect_garbage_less_often()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
@@ -93,7 +98,7 @@ def _milliseconds(
     decoder = _in_ctranslate2 if engine else _in_tensorflow
     decode = decoder(model, greedy, sides, source, round(sentence.target_tokens))
     seconds = []
-    for _ in range(1 + _TIMED_CALLS):
+    for _ in range(1 + calls):
         started = time.perf_counter()
         decode()
         seconds.append(time.perf_counter() - started)

@@ -47,7 +47,7 @@ class TranslationSettings(RunSettings, abc.ABC):
 
     @property
     def blocks_start_marker(self) -> bool:
-        """Whether decoding may never write <s>. The tutorial's may."""
+        """Whether <s> is kept out of translations. The tutorial does not keep it out."""
         return False
 
     @property
