@@ -171,8 +171,10 @@ def test_a_race_resumes_with_its_own_space_and_strategy(
         database.execute("DELETE FROM settings WHERE name = 'cap_dropout'")
     assert "(saved: False)" in cli("search", *flags, "--cap_dropout", status=2).err
     assert cli("search", *flags).out == cli("search", *flags, "--heads=2").out == first.out
-    for flag in ("--space_version=2", "--strategy=tpe", "--keep_fixed=qk_norm"):
-        assert flag.partition("=")[0] in cli("search", *flags, flag, status=2).err
+    for flag in ("--space_version=2", "--strategy=tpe"):
+        assert flag in cli("search", *flags, flag, status=2).err
+    refused = cli("search", *flags, "--keep_fixed=qk_norm", status=2)
+    assert "--keep_fixed=cap_dropout,heads,qk_norm (saved: " in refused.err
 
 
 def test_a_loser_is_not_recommended(cli, short_dev, tmp_path, in_process, monkeypatch, untraced):
