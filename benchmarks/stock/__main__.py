@@ -18,6 +18,7 @@ from benchmarks.stock import (
     searches,
     steadiness,
     strategies,
+    verdicts,
 )
 from benchmarks.stock.trials import Lab
 from nmt_nas.cli.app import Command, exit_status
@@ -46,8 +47,13 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "peer_decoding": peers.greedy_speed,
     "plot": plot.draw,
     "strategies": functools.partial(strategies.compare_strategies, corpus="tatoeba"),
-    "search_multi30k": functools.partial(searches.judge, corpus="raw_multi30k"),
-    "search_tatoeba": functools.partial(searches.judge, corpus="tatoeba", with_random=True),
+    "search_multi30k": functools.partial(verdicts.against_stock, corpus="raw_multi30k"),
+    "search_tatoeba": functools.partial(verdicts.against_stock, corpus="tatoeba"),
+    "tutorial_multi30k": functools.partial(verdicts.against_the_tutorial, corpus="raw_multi30k"),
+    "tutorial_tatoeba": functools.partial(verdicts.against_the_tutorial, corpus="tatoeba"),
+    "quick_multi30k": functools.partial(verdicts.quick_against_stock, corpus="raw_multi30k"),
+    "quick_tatoeba": functools.partial(verdicts.quick_against_stock, corpus="tatoeba"),
+    "random": functools.partial(verdicts.against_random, corpus="tatoeba"),
     "front_multi30k": functools.partial(latency.front_times, corpus="raw_multi30k"),
     "front_tatoeba": functools.partial(latency.front_times, corpus="tatoeba"),
     "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),
