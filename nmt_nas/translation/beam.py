@@ -22,10 +22,12 @@ class Beam(NamedTuple):
     coverage: tf.Tensor  # With one more axis: the source, or nothing without a coverage penalty.
 
 
-def extend_one(beam: Beam, logits: tf.Tensor, token: tf.Tensor, eos_id: int) -> Beam:
-    """Appends `token` [sentences] to a beam of one hypothesis."""
+def extend_one(beam: Beam, logits: tf.Tensor | None, token: tf.Tensor, eos_id: int) -> Beam:
+    """Appends `token` [sentences] to a beam of one hypothesis. Without `logits`, it is unscored."""
     token = token[:, None]
-    log_prob = beam.log_prob + tf.gather(logits, token, batch_dims=1) - _log_normalizer(logits)
+    log_prob = beam.log_prob
+    if logits is not None:
+        log_prob = log_prob + tf.gather(logits, token, batch_dims=1) - _log_normalizer(logits)
     return beam._replace(token=token, log_prob=log_prob, score=log_prob, done=token == eos_id)
 
 

@@ -1,6 +1,7 @@
 """Greedy, sampled and beam decoding inside the graph. Finished sentences leave the batch."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -28,6 +29,7 @@ def decode(
     best_only: tf.Tensor | bool = False,
     *,
     blocks_start: bool = False,
+    with_scores: bool = True,
 ) -> Decoded:
     """Decodes a batch.
 
@@ -41,6 +43,7 @@ def decode(
       seeds: [batch], int64. What a sentence samples depends on its own seed alone.
       best_only: stop when a sentence's best hypothesis is known, and leave its others unfinished.
       blocks_start: never write the start marker.
+      with_scores: without them, only a beam needs a softmax. Other modes then give scores of 0.
     """
     sos_id, eos_id = markers
     width = config.hypotheses
@@ -48,7 +51,7 @@ def decode(
     most_steps = tf.reduce_max(limits)
     start = model.stepper(source, lengths)
 
-    def advance(step: tf.Tensor, live: _Live, result: Decoded) -> tuple[Any, ...]:
+    def advance(step: tf.Tensor, live: _Live, _: tf.Tensor) -> tuple[tf.Tensor, _Live, tf.Tensor]:
         # The model sees one row for each hypothesis.
         memory = with_tensors(start.memory, live.memory)
         tokens, state = tf.nest.map_structure(_flat, (live.beam.token, live.state))
@@ -65,7 +68,8 @@ def decode(
             live = _search(live, logits, alignment, config, eos_id)
         else:
             token = _choose(logits, tf.gather(seeds, live.index), step, config)
-            live = live._replace(beam=extend_one(live.beam, logits, token, eos_id))
+            scored_logits = logits if with_scores else None
+            live = live._replace(beam=extend_one(live.beam, scored_logits, token, eos_id))
         is_this_step = tf.range(most_steps) == step
         live = live._replace(ids=tf.where(is_this_step, live.beam.token[..., None], live.ids))
 
@@ -73,10 +77,13 @@ def decode(
         ended = tf.reduce_all(live.beam.done, axis=1) | (own_limits <= step + 1)
         if width > 1:
             ended |= is_decided(live.beam, own_limits, config) & best_only
-        live, result = tf.cond(
-            tf.reduce_any(ended), lambda: _retire(live, result, ended), lambda: (live, result)
-        )
-        return step + 1, live, result
+        return step + 1, live, ended
+
+    def advance_until_one_ends(step: tf.Tensor, live: _Live, result: Decoded) -> tuple[Any, ...]:
+        # A `tf.cond` in each step would cost two ops for every tensor that the loop carries.
+        variables = (step, live, tf.zeros_like(live.index, tf.bool))
+        step, live, ended = _loop(lambda _, live, ended: ~tf.reduce_any(ended), advance, variables)
+        return step, *_retire(live, result, ended)
 
     covered_length = tf.reduce_max(lengths) if config.coverage_penalty_weight else 0
     beam = _first_beam(batch_size, width, covered_length, sos_id)
@@ -86,13 +93,15 @@ def decode(
     state = tf.nest.map_structure(lambda value: tf.gather(value, copies), start.state)
     live = _Live(tf.range(batch_size), beam, ids, state, tensors_of(start.memory))
     variables = (tf.constant(0), live, Decoded(ids, beam.log_prob))
-    steps, _, result = tf.while_loop(
-        lambda step, live, result: tf.size(live.index) > 0,
-        advance,
-        variables,
-        shape_invariants=tf.nest.map_structure(any_batch_size, variables),
+    steps, _, result = _loop(
+        lambda step, live, result: tf.size(live.index) > 0, advance_until_one_ends, variables
     )
     return Decoded(result.ids[..., :steps], result.scores)
+
+
+def _loop(goes_on: Callable[..., tf.Tensor], body: Callable[..., Any], variables: Any) -> Any:
+    shapes = tf.nest.map_structure(any_batch_size, variables)
+    return tf.while_loop(goes_on, body, variables, shape_invariants=shapes)
 
 
 class _Live(NamedTuple):

@@ -58,7 +58,7 @@ class Inference:
         self.decode_batch = decode_batch
 
         def ids_alone(*inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            ids = decode_batch(*inputs).ids  # Without the scores, greedy decoding needs no softmax.
+            ids = decode_batch(*inputs, with_scores=False).ids
             return ids, tf.zeros(tf.shape(ids)[:2])
 
         self._decode_unscored = _traced(ids_alone, _DECODE_SIGNATURE)

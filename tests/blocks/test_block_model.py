@@ -14,6 +14,7 @@ from nmt_nas.text.batches import Batch
 from nmt_nas.text.vocabulary import Vocabulary
 from nmt_nas.training import checkpoints
 from nmt_nas.training.cost import Load
+from nmt_nas.translation import beam
 from nmt_nas.translation.config import DecodeConfig
 from nmt_nas.translation.decoding import decode
 from nmt_nas.translation.inference import Inference
@@ -192,3 +193,30 @@ def test_the_cost_counts_the_weights_that_the_model_has():
     cost = step_cost(model.config, Load(3, 10, 9, 7, 5, VOCABULARY, VOCABULARY))
     # A program's few weights are not counted where its algebra turns them into a vector.
     assert cost.weights == pytest.approx(in_matrices, rel=0.03)
+
+
+@pytest.mark.parametrize("infer_mode", ["greedy", "beam_search"])
+def test_a_sentence_alone_is_decoded_as_in_a_batch(infer_mode):
+    model = build("conv/conv:4+self:2+cross:2")
+    config = DecodeConfig(infer_mode, beam_width=3)
+    limits = tf.constant([4, 5, 2])
+
+    def decoded(rows):
+        inputs = (tensor[rows] for tensor in (*BATCH[:2], limits, tf.zeros(3, tf.int64)))
+        return decode(model, config, (1, 2), *inputs)
+
+    together = decoded(slice(None))
+    for row in range(3):
+        alone = decoded(slice(row, row + 1))
+        np.testing.assert_array_equal(alone.ids[0], together.ids[row, :, : alone.ids.shape[2]])
+        np.testing.assert_allclose(alone.scores[0], together.scores[row], atol=1e-4)
+
+
+def test_greedy_decoding_without_scores_gives_the_same_ids_and_takes_no_softmax(monkeypatch):
+    model = build("conv/conv+cross:2")
+    inputs = (model, DecodeConfig(), (1, 2), *BATCH[:2], tf.fill([3], 4), tf.zeros(3, tf.int64))
+    scored = decode(*inputs)
+    assert np.all(scored.scores < 0)
+
+    monkeypatch.delattr(beam, "_log_normalizer")
+    np.testing.assert_array_equal(decode(*inputs, with_scores=False).ids, scored.ids)

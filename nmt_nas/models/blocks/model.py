@@ -1,5 +1,6 @@
 """The block model: embeddings, two stacks of sublayers, and a tied output layer."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _TARGET_TABLE = "embedding"
 _LAST_KERNELS = ("output/kernel", "outer/kernel")  # Those that end a branch.
 # Branches that start small let a deep stack learn after a short warm-up.
 _LAST_KERNEL_GAIN = 0.5
+_FEW_SENTENCES = 2  # An export adds a blank one to each request.
 
 
 class BlockModel(Layer):
@@ -100,7 +102,7 @@ class BlockModel(Layer):
 
     def stepper(self, source: tf.Tensor, lengths: tf.Tensor) -> Stepper:
         """Encodes ids [batch, source], for a search that decodes one token at a time."""
-        output_kernel = tf.transpose(self.read(_TARGET_TABLE))
+        logits_of = _output_layer(self.read(_TARGET_TABLE), tf.size(lengths))
         encoded = self._encode(source, lengths, Dropout())
         branches = self.decoder.branches
         first_caches = [branch.first_cache(tf.size(lengths)) for branch in branches]
@@ -110,7 +112,7 @@ class BlockModel(Layer):
             positions = tf.fill(tf.shape(tokens), step)
             rows = self._embed(_TARGET_TABLE, tokens, positions)
             rows, caches = self.decoder.step(rows, caches, memories, self._rotary(positions))
-            return tf.matmul(rows, output_kernel), None, caches
+            return logits_of(rows), None, caches
 
         return Stepper(first_caches, memories, advance)
 
@@ -166,3 +168,23 @@ class BlockModel(Layer):
         rows = dropout.whole_rows(rows, self.config.token_dropout)
         context = Pass(layout, self._rotary(layout.positions), source, alignments)
         return self.decoder.full_pass(rows, context, dropout), layout
+
+
+def _output_layer(table: tf.Tensor, sentences: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Gives the function from one step's rows to logits.
+
+    A batch is multiplied faster by a transposed copy of the table. For one sentence, making the
+    copy takes longer than all of its products.
+    """
+    are_few = sentences <= _FEW_SENTENCES
+    kernel = tf.cond(are_few, lambda: table, lambda: tf.transpose(table))
+
+    def logits_of(rows: tf.Tensor) -> tf.Tensor:
+        logits = tf.cond(
+            are_few,
+            lambda: tf.matmul(rows, kernel, transpose_b=True),
+            lambda: tf.matmul(rows, kernel),
+        )
+        return tf.ensure_shape(logits, [None, table.shape[0]])
+
+    return logits_of

@@ -55,10 +55,9 @@ class _Branch(Branch):
         return depthwise_convolution(rows, self.read("depthwise"), self._offsets, context.layout)
 
     def first_cache(self, batch_size: tf.Tensor) -> Nest:
-        """The cache holds the window's earlier inputs, oldest first."""
-        return (tf.zeros([batch_size, self._width]),) * (len(self._offsets) - 1)
+        """The cache holds the window's earlier inputs, oldest first: [batch, size - 1, width]."""
+        return tf.zeros([batch_size, len(self._offsets) - 1, self._width])
 
     def step(self, rows: tf.Tensor, context: Step) -> tuple[tf.Tensor, Nest]:
-        window = (*context.cache, rows)
-        kernel = self.read("depthwise")
-        return tf.add_n([inputs * kernel[tap] for tap, inputs in enumerate(window)]), window[1:]
+        window = tf.concat([context.cache, rows[:, None]], axis=1)
+        return tf.reduce_sum(window * self.read("depthwise"), axis=1), window[:, 1:]
