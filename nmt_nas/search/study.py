@@ -71,8 +71,8 @@ class Study:
                 driver.run()
             if schedule:
 
-                def enter(variants: Sequence[str]) -> list[Run]:
-                    monitor.restart(schedule.minutes_after_variants(plan.seconds_a_run()))
+                def enter(variants: Sequence[str], minutes_after: float) -> list[Run]:
+                    monitor.restart(minutes_after)
                     return driver.enter(variants)
 
                 Race(plan, schedule, store, workers, enter).run()

@@ -66,12 +66,13 @@ class Landscape(Task):
         return 60 * share
 
 
-def race(folder, task=None, strategy="evolution", space=None, **budget):
+def race(folder, task=None, strategy="evolution", space=None, race_seeds=3, **budget):
     search = Search(
         strategy,
         "bits_per_character",
         reward_scale=1.0,
         race_rounds=3,
+        race_seeds=race_seeds,
         final_metric="sacrebleu",
         population_size=8,
         tournament_size=8,
@@ -215,15 +216,22 @@ def test_no_model_takes_two_places_in_a_round(tmp_path, in_process):
     assert [count_models(ranked) for ranked in later] == list(map(len, later))
 
 
-def test_the_leader_gets_a_variant_that_decodes_in_half_the_time(tmp_path, in_process):
-    gains = {("width_scale", 1.5): 5, ("decoder_scale", 0.33): -2, ("heads", 8): 3}
-    standings = race(tmp_path, Landscape(gains=gains), space={"space_version": 2})
-    leader = standings.by_stage[1][0].run.candidate
-    assert leader["width_scale"] == 1.5
-    # The landscape's latency knows only width and depth, so the leader keeps all else.
-    quick = Candidate({**leader, "width_scale": 0.75, "decoder_scale": 0.33})
-    (found,) = (one for one in standings.by_stage[2] if one.run.candidate == quick)
+@pytest.mark.parametrize("race_seeds", [1, 3])
+def test_the_last_rounds_best_gets_a_variant_that_decodes_in_half_the_time(
+    tmp_path, in_process, race_seeds
+):
+    gains = {("width_scale", 1.5): 5, ("decoder_scale", 0.33): -2, ("dropout_scale", 1.5): 1}
+    task = Landscape(gains=gains)
+    standings = race(tmp_path, task, space={"space_version": 2}, race_seeds=race_seeds)
+    *_, last, finalists = standings.by_stage
+    best = last[0].run.candidate
+    assert best["width_scale"] == 1.5
+    assert best["dropout_scale"] == 1.5, "only the last round could find it"
+    # The landscape's latency knows only width and depth, so the best keeps all else.
+    quick = Candidate({**best, "width_scale": 0.75, "decoder_scale": 0.33})
+    (found,) = (one for one in finalists if one.run.candidate == quick)
     assert found.latency_ms <= standings.baseline.latency_ms / 2
+    assert len(found.scores) == race_seeds
 
 
 def test_a_failed_heat_runs_again_and_a_diverged_one_is_out(tmp_path, in_process):
@@ -248,9 +256,11 @@ def test_fresh_seeds_overrule_the_study(tmp_path, in_process):
         assert "-1.50 to -0.50" in sentences[1]
 
 
-def test_a_race_fills_its_minutes_by_the_formula(tmp_path, in_process):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_race_fills_its_minutes_by_the_formula(tmp_path, in_process, version):
     task = Landscape()
-    race(tmp_path / "planned", task, max_minutes=20.0, max_children=1000)
+    space = {"space_version": version}
+    race(tmp_path / "planned", task, space=space, max_minutes=20.0, max_children=1000)
     minutes = sum(task.worker_seconds(job.share) for job in task.jobs) / 60 / 2
     assert 18 < minutes <= 20
     with pytest.raises(InputError, match=r"the smallest such race takes 1\d minutes"):

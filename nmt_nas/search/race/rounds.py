@@ -18,7 +18,7 @@ from nmt_nas.search.outcomes import checked
 from nmt_nas.search.plan import Plan
 from nmt_nas.search.race.promotion import promoted
 from nmt_nas.search.race.schedule import Schedule
-from nmt_nas.search.race.variants import variants_of
+from nmt_nas.search.race.variants import late_variants, quick_variants, unlike
 from nmt_nas.search.runs import Run
 from nmt_nas.search.standings import Stage, Standing, Standings
 from nmt_nas.search.store import Store
@@ -41,7 +41,8 @@ class Race:
     store: Store
     workers: Callable[[], work_queue.AnyWorkers]
     # Gives the runs of some more architectures, once they have been through the first round.
-    enter: Callable[[Sequence[str]], list[Run]]
+    # It is also told the minutes that the race will take after that.
+    enter: Callable[[Sequence[str], float], list[Run]]
 
     def run(self) -> None:
         search = self.plan.search
@@ -55,14 +56,23 @@ class Race:
             places = self.schedule.entrants(index)
             children = [one.run for one in promoted(self._distinct(ranked), places)]
             if index == last_round:
-                children += self._variants_of(ranked[0].run, children)
+                variants = late_variants(self.plan, ranked[0].run.candidate)
+                minutes = self.schedule.minutes_after_variants(self.plan.seconds_a_run())
+                children += self._entered(variants, children, minutes)
             stages.append(self._run_stage(stages, index, children, num_seeds=1))
-        if search.race_seeds > 1:
-            ranked = Standings(self.store, stages).leaders
-            finalists = [one.run for one in ranked if not one.run.is_baseline][
-                : search.race_finalists
-            ]
-            self._run_stage(stages, last_round, finalists, search.race_seeds)
+        self._run_finalists(stages)
+
+    def _run_finalists(self, stages: Sequence[Stage]) -> None:
+        """The quick variant is made only now, since a short round's leader is seldom the best."""
+        search = self.plan.search
+        ranked = [one.run for one in Standings(self.store, stages).leaders]
+        children = [run for run in ranked if not run.is_baseline]
+        variants = quick_variants(self.plan, ranked[0].candidate)
+        minutes = self.schedule.finalists_minutes(self.plan.seconds_a_run())
+        quick = self._entered(variants, children, minutes)
+        if quick or search.race_seeds > 1:
+            finalists = [*children[: search.race_finalists], *quick]
+            self._run_stage(stages, search.race_rounds - 1, finalists, search.race_seeds)
 
     def _distinct(self, ranked: Sequence[Standing]) -> list[Standing]:
         """Two scales may round to one model, which needs only one place. A baseline keeps its."""
@@ -71,11 +81,13 @@ class Race:
             by_model.setdefault(self.plan.task.final_model(one.run.candidate), one)
         return [one for one in ranked if one in by_model.values()]
 
-    def _variants_of(self, leader: Run, entered: Sequence[Run]) -> list[Run]:
+    def _entered(
+        self, variants: Sequence[str], children: Sequence[Run], later_minutes: float
+    ) -> list[Run]:
         baselines = [run for run in self.store.ranking() if run.is_baseline]
-        rivals = [run.candidate for run in (*baselines, *entered)]
-        variants = self.enter(variants_of(self.plan, leader.candidate, rivals))
-        return [run for run in variants if run.is_complete]
+        rivals = [run.candidate for run in (*baselines, *children)]
+        runs = self.enter(unlike(self.plan, variants, rivals), later_minutes)
+        return [run for run in runs if run.is_complete]
 
     def _run_stage(
         self, earlier: Sequence[Stage], round_index: int, children: Sequence[Run], num_seeds: int

@@ -8,7 +8,7 @@ from typing import Self
 from nmt_nas.errors import InputError
 from nmt_nas.search.config import SearchConfig
 from nmt_nas.search.plan import Plan
-from nmt_nas.search.race.variants import most_variants
+from nmt_nas.search.race.variants import has_quick_variant, most_late_variants
 
 # A strategy proposes while this many children for each worker are still unheard of.
 _LAG_A_WORKER = 2
@@ -21,6 +21,7 @@ class Schedule:
     workers: int
     baselines: int = 1
     variants: int = 0  # Of the leader, which join the last round.
+    quick_variants: int = 0  # Of that round's best, which join the finalists.
 
     @property
     def lag(self) -> int:
@@ -39,9 +40,16 @@ class Schedule:
         batches = list(zip(runs, seconds_a_run, strict=True))[rounds_done:]
         if rounds_done < search.race_rounds:  # The variants go through the first round too.
             batches.append((self.variants, seconds_a_run[0]))
+        batches.append((self.quick_variants, seconds_a_run[0]))
+        minutes = sum(self.minutes_of(count, seconds) for count, seconds in batches)
+        return minutes + self.finalists_minutes(seconds_a_run)
+
+    def finalists_minutes(self, seconds_a_run: Sequence[float]) -> float:
+        """All but the quick variants already have their first seed, from the last round."""
+        search = self.search
         finalists = min(search.race_finalists, self.children + self.variants) + self.baselines
-        batches.append((finalists * (search.race_seeds - 1), seconds_a_run[-1]))
-        return sum(self.minutes_of(count, seconds) for count, seconds in batches)
+        runs = finalists * (search.race_seeds - 1) + self.quick_variants * search.race_seeds
+        return self.minutes_of(runs, seconds_a_run[-1])
 
     def minutes_after_variants(self, seconds_a_run: Sequence[float]) -> float:
         """Predicts what is left once the variants have been through the first round."""
@@ -80,9 +88,15 @@ class Schedule:
 
 def schedule_for(plan: Plan, workers: int) -> Schedule:
     """Gives the largest that --max_children and --max_minutes allow."""
-    variants = most_variants(plan.space)
     budget = plan.budget
-    largest = Schedule(plan.search, budget.max_children, workers, len(plan.baselines), variants)
+    largest = Schedule(
+        plan.search,
+        budget.max_children,
+        workers,
+        baselines=len(plan.baselines),
+        variants=most_late_variants(plan.space),
+        quick_variants=int(has_quick_variant(plan.space)),
+    )
     if not budget.max_minutes:
         return largest
     return largest.within(budget.max_minutes, plan.seconds_a_run())

@@ -1,7 +1,8 @@
-"""The leader's variants, which join a race's last round: what its first rounds cannot find."""
+"""The leader's variants, which join a race late: what its first rounds cannot find."""
 
 import math
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -16,27 +17,38 @@ from nmt_nas.spaces.space import Space
 _SHARE_OF_LATENCY = 0.5
 
 
-def most_variants(space: Space) -> int:
+def most_late_variants(space: Space) -> int:
     any_member = space.sample(np.random.default_rng(0))
-    has_quick_one = isinstance(space, Changes) and bool(space.economies)
-    return len(space.late_variants(any_member)) + has_quick_one
+    return len(space.late_variants(any_member))
 
 
-def variants_of(plan: Plan, leader: Candidate, rivals: Sequence[Candidate]) -> list[str]:
-    """Leaves out any whose model is a rival's, such as one that halves a dropout of 0."""
+def has_quick_variant(space: Space) -> TypeGuard[Changes]:
+    return isinstance(space, Changes) and bool(space.economies)
+
+
+def late_variants(plan: Plan, leader: Candidate) -> list[str]:
+    """Gives the edits of the leader that only a full run can judge."""
     space = plan.space
     if space.key_of(leader) is None:
         return []
-    architecture = space.architecture_of(leader)
-    variants = space.late_variants(architecture)
-    if isinstance(space, Changes) and space.economies:
-        variants.append(_made_quick(plan, space, architecture))
+    return space.late_variants(space.architecture_of(leader))
 
+
+def quick_variants(plan: Plan, leader: Candidate) -> list[str]:
+    """Gives the leader, cut down to decode quickly, if its space knows how."""
+    space = plan.space
+    if not has_quick_variant(space) or space.key_of(leader) is None:
+        return []
+    return [_made_quick(plan, space, space.architecture_of(leader))]
+
+
+def unlike(plan: Plan, variants: Sequence[str], rivals: Sequence[Candidate]) -> list[str]:
+    """Leaves out any variant whose model is a rival's, such as one that halves a dropout of 0."""
     known = set(map(plan.task.final_model, rivals))
     new = []
     for variant in variants:
         try:
-            model = plan.task.final_model(space.candidate(variant))
+            model = plan.task.final_model(plan.space.candidate(variant))
         except InputError:  # Its settings make no model together.
             continue
         if model not in known:
