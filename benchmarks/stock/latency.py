@@ -5,8 +5,8 @@ import multiprocessing
 import os
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
+import timeit
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 import ctranslate2
@@ -23,7 +23,6 @@ from nmt_nas.spaces.model_space import ModelSpace
 from nmt_nas.spaces.space import pick
 from nmt_nas.training.checkpoints import values_of
 from nmt_nas.training.config import DeviceConfig
-from nmt_nas.training.cost import Load
 from nmt_nas.training.devices import Devices
 from nmt_nas.translation.budget import Estimator
 from nmt_nas.translation.inference import Inference
@@ -31,8 +30,8 @@ from nmt_nas.translation.model import TranslationModel
 from nmt_nas.translation.sides import Side, read_sides
 
 _SEEDS = range(100, 120)
-_TIMED_CALLS = 9
-_TIMED_CALLS_FOR_A_FRONT = 301  # Its points differ by less than a slow moment of the machine.
+_TURNS = 20
+_CALLS_A_TURN = 5
 Sides = tuple[Side, Side]
 
 
@@ -49,11 +48,11 @@ def decoding_times(lab: Lab, engine: str = "") -> None:
         candidate = space.candidate(space.sample(random))
         settings = planner.with_minutes(minutes).settings_for(candidate)
         key = {"seed": seed, "minutes": minutes, "changes": candidate.label}
-        table.row(key, functools.partial(_time_apart, planner.estimator, settings, engine))
+        table.row(key, functools.partial(_beside_the_formula, planner.estimator, settings, engine))
 
 
-def front_times(lab: Lab, corpus: str) -> None:
-    """A search's front rests on the formula. This times its points, and stock beside them."""
+def front_times(lab: Lab, corpus: str) -> dict[int, float]:
+    """A search's front rests on the formula. This gives each point's time as a share of stock's."""
     with Store(lab.study_dir(corpus)) as store:
         standings = Standings(store)
     saved = standings.settings
@@ -61,48 +60,70 @@ def front_times(lab: Lab, corpus: str) -> None:
     data_dir = lab.data_dir(corpus)
     planner = planning.plan(NMT_NAS, layers, data_dir, saved=saved, for_search=True).planner
     assert planner and standings.baseline, "A race of stock has both."
-    for one in (standings.baseline, *standings.front):
-        settings = planner.settings_for(one.run.candidate)
-        key = {"corpus": corpus, "child": one.run.id, "changes": one.run.architecture}
-        work = functools.partial(
-            _time_apart, planner.estimator, settings, engine="", calls=_TIMED_CALLS_FOR_A_FRONT
-        )
-        lab.table("front_latencies").row(key, work)
+    runs = [one.run for one in (standings.baseline, *standings.front)]
+    models = [planner.settings_for(run.candidate) for run in runs]
+    predicted = [_predicted_ms(planner.estimator, settings, engine="") for settings in models]
+    measured = functools.cache(functools.partial(_time_apart, planner.estimator, models, engine=""))
+
+    def figures(index: int) -> Row:
+        return {
+            "ms": measured()[index],
+            "share": measured()[index] / measured()[0],
+            "predicted_share": predicted[index] / predicted[0],
+        }
+
+    shares = {}
+    for index, run in enumerate(runs):
+        key = {"corpus": corpus, "child": run.id, "changes": run.architecture}
+        row = lab.table("front_latencies").row(key, functools.partial(figures, index))
+        shares[run.id] = float(row["share"])
+    return shares
 
 
-def _time_apart(
-    estimator: Estimator, settings: BlockSettings, engine: str, calls: int = _TIMED_CALLS
-) -> Row:
-    """Works in a fork of this process, which has imported TensorFlow and has not started it."""
-    sentence = estimator.median_sentence(settings)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        measured = pool.submit(_milliseconds, estimator, settings, sentence, engine, calls).result()
-    speed = estimator.core_speed
-    assert speed, "A search's estimator has it."
-    formula = speed.ctranslate2_seconds if engine else speed.decoding_seconds
-    predicted = 1000 * formula(settings.decoding_cost(sentence))
+def _beside_the_formula(estimator: Estimator, settings: BlockSettings, engine: str) -> Row:
+    predicted = _predicted_ms(estimator, settings, engine)
+    (measured,) = _time_apart(estimator, [settings], engine)
     return {"predicted_ms": predicted, "ms": measured, "error": abs(predicted / measured - 1)}
 
 
+def _predicted_ms(estimator: Estimator, settings: BlockSettings, engine: str) -> float:
+    speed = estimator.core_speed
+    assert speed, "A search's estimator has it."
+    formula = speed.ctranslate2_seconds if engine else speed.decoding_seconds
+    return 1000 * formula(settings.decoding_cost(estimator.median_sentence(settings)))
+
+
+def _time_apart(estimator: Estimator, models: Sequence[BlockSettings], engine: str) -> list[float]:
+    """Works in a fork of this process, which has imported TensorFlow and has not started it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(_milliseconds, estimator, models, engine).result()
+
+
 def _milliseconds(
-    estimator: Estimator, settings: BlockSettings, sentence: Load, engine: str, calls: int
-) -> float:
+    estimator: Estimator, models: Sequence[BlockSettings], engine: str
+) -> list[float]:
+    """The models take turns, so that a slow moment of the machine falls on all of them."""
     collect_garbage_less_often()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     Devices.local(DeviceConfig(num_gpus=0, num_intra_threads=1, num_inter_threads=1))
+    decoders = [_decoder(estimator, settings, engine) for settings in models]
+    seconds: list[list[float]] = [[] for _ in models]
+    for _ in range(_TURNS):
+        for decode, own_seconds in zip(decoders, seconds, strict=True):
+            decode()  # It brings the weights back into the cache.
+            own_seconds += timeit.repeat(decode, number=1, repeat=_CALLS_A_TURN)
+    return [1000 * statistics.median(own_seconds) for own_seconds in seconds]
+
+
+def _decoder(estimator: Estimator, settings: BlockSettings, engine: str) -> Callable[[], object]:
+    sentence = estimator.median_sentence(settings)
     greedy = settings.from_values(settings.values(), {"infer_mode": "greedy"})
     sides = read_sides(estimator.folder, settings.vocabulary_plan)
     model = greedy.build_model(sides)
     model.initialize(seed=1)
     source = list(range(10, 10 + round(sentence.source_tokens)))
-    decoder = _in_ctranslate2 if engine else _in_tensorflow
-    decode = decoder(model, greedy, sides, source, round(sentence.target_tokens))
-    seconds = []
-    for _ in range(1 + calls):
-        started = time.perf_counter()
-        decode()
-        seconds.append(time.perf_counter() - started)
-    return 1000 * statistics.median(seconds[1:])
+    build = _in_ctranslate2 if engine else _in_tensorflow
+    return build(model, greedy, sides, source, round(sentence.target_tokens))
 
 
 def _in_tensorflow(

@@ -8,30 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.stock import latency
+from benchmarks.stock import latency, tutorial
 from benchmarks.stock.searches import plan_comparison, search
 from benchmarks.stock.trials import Lab, Row
-from nmt_nas import api
-from nmt_nas.api import planning
 from nmt_nas.search.compare.comparison import Comparison
 from nmt_nas.search.compare.rows import Entrant, Role, make_rows
 from nmt_nas.search.compare.trials import Trial
 from nmt_nas.search.config import WorkerConfig
 from nmt_nas.search.standings import Standing, Standings
-from nmt_nas.settings import Values
 from nmt_nas.spaces.candidate import Candidate
-from nmt_nas.translation.search_task import TranslationTask
-from nmt_nas.translation.settings import TranslationSettings
-
-# It decodes as stock does, and spends none of its time on dev scores before the end.
-_TUTORIAL = {
-    "preset": "multi30k",
-    "infer_mode": "beam_search",
-    "beam_width": 5,
-    "length_penalty_weight": 1.0,
-    "steps_per_checkpoint": 10**6,
-}
-_TUTORIAL_WIDTHS = (128, 192, 256)
 
 
 class _Tried(NamedTuple):
@@ -55,16 +40,15 @@ def quick_against_stock(lab: Lab, corpus: str) -> None:
 
 def against_the_tutorial(lab: Lab, corpus: str) -> None:
     """Stock's row says how much of the winner's lead is stock's."""
-    minutes = search(lab, corpus).settings["train_minutes"]
-    task = _tuned_tutorial(lab, corpus, minutes)
+    task, tuned = tutorial.tuned(lab, corpus, search(lab, corpus).settings)
     planned, folder = plan_comparison(lab, corpus)
     of_tutorial = Comparison(task, [], planned.seeds, planned.metrics)
-    (tutorial,) = _try(of_tutorial, [Candidate()], lab.study_dir(corpus, "tutorial"))
+    (theirs,) = _try(of_tutorial, [tuned], lab.study_dir(corpus, "tutorial"))
 
     ours = {"winner": _winner(lab, corpus), "stock": Candidate()}
     for name, tried in zip(ours, _try(planned, [*ours.values()], folder), strict=True):
         key = {"corpus": corpus, "model": name, "against": "tutorial"}
-        lab.table("verdicts").row(key, functools.partial(_difference, planned, tried, tutorial))
+        lab.table("verdicts").row(key, functools.partial(_difference, planned, tried, theirs))
 
 
 def _judge(lab: Lab, corpus: str, pair: dict[str, Candidate]) -> None:
@@ -85,24 +69,6 @@ def _quick_point(lab: Lab, corpus: str, standings: Standings) -> Standing:
     shares = latency.front_times(lab, corpus)
     quick = [one for one in standings.front if shares[one.run.id] <= 1 / 2]
     return quick[-1] if quick else min(standings.front, key=lambda one: shares[one.run.id])
-
-
-def _tuned_tutorial(lab: Lab, corpus: str, minutes: float) -> TranslationTask:
-    """It gets the same subwords, beam and time, and the best of three widths on dev data."""
-    data_dir = lab.data_dir(corpus)
-
-    def flags(width: int) -> Values:
-        return {**_TUTORIAL, "train_minutes": minutes, "num_units": width}
-
-    def dev_score(width: int) -> float:
-        work = functools.partial(lab.train, data_dir, flags(width))
-        row = lab.table("tutorial_on_dev").row({"corpus": corpus, "num_units": width}, work)
-        return float(row.get("dev_sacrebleu") or 0)
-
-    given = api.NMT_NAS.read("train", flags(max(_TUTORIAL_WIDTHS, key=dev_score)))
-    settings = planning.plan(api.NMT_NAS, given.layers, data_dir).settings
-    assert isinstance(settings, TranslationSettings)
-    return TranslationTask.open(Path(data_dir), settings)
 
 
 def _try(like: Comparison, candidates: Sequence[Candidate], folder: Path) -> list[_Tried]:

@@ -125,8 +125,6 @@ VERSIONS = {
             "vocab_scale=1.0",
             "width_scale=0.75",
             "decoder_layer=conv+cross+ffn",
-            "conv_size=5",
-            "conv_size=3",
             "decoder_scale=0.33",
             "width_scale=0.5",
         ],

@@ -64,5 +64,8 @@ class Cost:
         pairs = zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)
         return Cost(*(own + theirs for own, theirs in pairs))
 
+    def __sub__(self, other: "Cost") -> "Cost":
+        return self + -1 * other
+
     def __rmul__(self, factor: float) -> "Cost":
         return Cost(*(factor * own for own in dataclasses.astuple(self)))

@@ -28,15 +28,16 @@ _UPDATE_PASSES = {"sgd": 1, "adam": 2, "muon": 2}
 _TIMES_FOR_A_VALUE = 2.7
 _TIMES_FOR_AN_OP = 3.0
 _TIMES_FOR_A_LAUNCH = 0.15
-# The same for decoding one sentence, fitted to 20 models. One row makes poor use of a core.
-_LAUNCHES_OF_A_CALL = 500
-_TIMES_FOR_AN_ENCODER_LAUNCH = 0.25
-_TIMES_FOR_A_DECODER_WEIGHT = 1.45
-_TIMES_FOR_AN_OUTPUT_WEIGHT = 3.35
+# The same for decoding one sentence, fitted to 56 models. One row makes poor use of a core.
+_LAUNCHES_OF_A_CALL = 1900
+_TIMES_FOR_AN_ENCODER_LAUNCH = 0.21
+_TIMES_FOR_A_DECODER_OP = 0.43
+_TIMES_FOR_A_DECODER_WEIGHT = 3.9
+_TIMES_FOR_AN_OUTPUT_WEIGHT = 1.65
 # The same for CTranslate2 in float32, fitted to 14 models.
-_ENGINE_TIMES_FOR_A_LAUNCH = 0.073
+_ENGINE_TIMES_FOR_A_LAUNCH = 0.084
 _ENGINE_TIMES_FOR_A_PRODUCT = 1.6
-_ENGINE_TIMES_FOR_A_WEIGHT = 0.74
+_ENGINE_TIMES_FOR_A_WEIGHT = 0.8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Speed:
     def decoding_seconds(self, cost: DecodingCost) -> float:
         """Predicts one sentence. This must be the speed of a single core."""
         launches = _LAUNCHES_OF_A_CALL + _TIMES_FOR_AN_ENCODER_LAUNCH * cost.encoder_launches
-        launches += cost.steps * cost.decoder_ops
+        launches += _TIMES_FOR_A_DECODER_OP * cost.steps * cost.decoder_ops
         values = _TIMES_FOR_A_DECODER_WEIGHT * cost.decoder_weights
         values += _TIMES_FOR_AN_OUTPUT_WEIGHT * cost.output_weights
         return launches * self.launch + cost.steps * values * self.value

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 from nmt_nas.api import NMT_NAS
 from nmt_nas.models.blocks.config import BlockConfig
-from nmt_nas.models.blocks.cost import step_cost
+from nmt_nas.models.blocks.cost import decoding_cost, step_cost
 from nmt_nas.models.blocks.model import BlockModel
 from nmt_nas.spaces.tree import Tree
 from nmt_nas.text.batches import Batch
@@ -193,6 +193,16 @@ def test_the_cost_counts_the_weights_that_the_model_has():
     cost = step_cost(model.config, Load(3, 10, 9, 7, 5, VOCABULARY, VOCABULARY))
     # A program's few weights are not counted where its algebra turns them into a vector.
     assert cost.weights == pytest.approx(in_matrices, rel=0.03)
+
+
+def test_the_decoding_cost_counts_the_weights_that_a_step_reads():
+    model = build("conv/conv:5+self:2+cross:2+ffn")
+    stepper = model.stepper(*BATCH[:2])
+    with tf.GradientTape() as tape:
+        stepper.advance(tf.constant(0), BATCH.target_input[:, 0], stepper.state, stepper.memory)
+    read = sum(np.prod(one.shape) for one in tape.watched_variables() if one.shape.rank == 2)
+    cost = decoding_cost(model.config, Load(1, 7, 5, 7, 5, VOCABULARY, VOCABULARY))
+    assert cost.decoder_weights + cost.output_weights == read
 
 
 @pytest.mark.parametrize("infer_mode", ["greedy", "beam_search"])

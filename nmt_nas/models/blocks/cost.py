@@ -35,7 +35,7 @@ def decoding_cost(config: BlockConfig, sentence: Load) -> DecodingCost:
     decoder = Cost()
     for sublayer, place in Architecture.of(config).placed():
         if place.is_decoder:
-            decoder += sublayer.cost(place, sentence) + around
+            decoder += sublayer.decoding_cost(place, sentence) + around
         else:
             encoder += sublayer.cost(place, sentence) + around
     return DecodingCost(

@@ -56,15 +56,17 @@ class Attention(Sublayer):
             options.append(str(self.program).replace(",", "."))
         return options
 
+    def cost_of_rows(self, place: Place, rows: float) -> Cost:
+        """Gives the cost of one side: the queries and the output, or the keys and the values."""
+        width = place.width
+        passes = _PASSES_OF_HEADS + (_PASSES_OF_QK_NORM if place.config.qk_norm else 0)
+        return 2 * Cost.of_projection(rows, width, width) + Cost.of_passes(passes, rows * width)
+
     def cost_of_heads(self, place: Place, queries: float, keys: float, length: float) -> Cost:
         """Gives the cost of attending from so many rows to so many, in sentences of `length`."""
         width = place.width
         pairs = self.heads * queries * length
-        total = 2 * (
-            Cost.of_projection(queries, width, width) + Cost.of_projection(keys, width, width)
-        )
-        passes = _PASSES_OF_HEADS + (_PASSES_OF_QK_NORM if place.config.qk_norm else 0)
-        total += Cost.of_passes(passes, queries * width) + Cost.of_passes(passes, keys * width)
+        total = self.cost_of_rows(place, queries) + self.cost_of_rows(place, keys)
         total += Cost(products=6 * queries * length * width) + Cost.of_passes(
             _PASSES_OF_SOFTMAX, pairs
         )

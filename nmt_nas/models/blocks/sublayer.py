@@ -114,6 +114,10 @@ class Sublayer(abc.ABC):
     def cost(self, place: Place, load: Load) -> Cost:
         """Counts the branch's work in one training step, forward and backward."""
 
+    def decoding_cost(self, place: Place, load: Load) -> Cost:
+        """Gives the ops and weights of `cost` that each step of decoding goes through."""
+        return self.cost(place, load)
+
 
 def read_number(option: str, what: str, most: int) -> int:
     if not (option.isdecimal() and len(option) <= _MOST_DIGITS and 0 < int(option) <= most):

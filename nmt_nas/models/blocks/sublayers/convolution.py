@@ -42,6 +42,10 @@ class Convolution(Sublayer):
         passes = Cost.of_passes(_PASSES_OF_A_TAP * self.size, place.tokens(load) * place.width)
         return passes + Cost(weights=self.size * place.width)
 
+    def decoding_cost(self, place: Place, load: Load) -> Cost:
+        """A step takes its whole window at once."""
+        return Cost(ops=_PASSES_OF_A_TAP, weights=self.size * place.width)
+
 
 class _Branch(Branch):
     def __init__(self, size: int, place: Place) -> None:

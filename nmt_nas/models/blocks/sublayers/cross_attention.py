@@ -29,6 +29,10 @@ class CrossAttention(Attention):
     def cost(self, place: Place, load: Load) -> Cost:
         return self.cost_of_heads(place, load.target_tokens, load.source_tokens, load.source_length)
 
+    def decoding_cost(self, place: Place, load: Load) -> Cost:
+        """The source's keys and values are made once, before the first step."""
+        return self.cost(place, load) - self.cost_of_rows(place, load.source_tokens)
+
 
 class _Branch(Heads):
     def full_pass(self, rows: tf.Tensor, context: Pass) -> tf.Tensor:
