@@ -125,6 +125,8 @@ VERSIONS = {
             "vocab_scale=1.0",
             "width_scale=0.75",
             "decoder_layer=conv+cross+ffn",
+            "ffn_expansion=1",
+            "vocab_scale=0.6",
             "decoder_scale=0.33",
             "width_scale=0.5",
         ],
