@@ -8,6 +8,7 @@ import tempfile
 import timeit
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from typing import cast
 
 import ctranslate2
 import numpy as np
@@ -61,7 +62,7 @@ def front_times(lab: Lab, corpus: str) -> dict[int, float]:
     planner = planning.plan(NMT_NAS, layers, data_dir, saved=saved, for_search=True).planner
     assert planner and standings.baseline, "A race of stock has both."
     runs = [one.run for one in (standings.baseline, *standings.front)]
-    models = [planner.settings_for(run.candidate) for run in runs]
+    models = [cast(BlockSettings, planner.settings_for(run.candidate)) for run in runs]
     predicted = [_predicted_ms(planner.estimator, settings, engine="") for settings in models]
     measured = functools.cache(functools.partial(_time_apart, planner.estimator, models, engine=""))
 

@@ -28,6 +28,8 @@ _RECIPES: tuple[Values, ...] = (
     {"num_units": 128, **_HASTY, "num_sampled_softmax": 0},
     {"num_units": 128, **_HASTY},
     {"num_units": 128, **_HASTY, "learning_rate": 0.008},
+    {"num_units": 128, **_HASTY, "learning_rate": 0.016},
+    {"num_units": 128, **_HASTY, "learning_rate": 0.008, "num_sampled_softmax": 500},
     {"num_units": 192, **_HASTY},
     {"num_units": 192, **_HASTY, "batch_size": 64},
 )

@@ -4,7 +4,7 @@ The rows are those below, and dev data alone decides which model stands in each.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,43 +25,41 @@ class _Tried(NamedTuple):
 
 
 def against_stock(lab: Lab, corpus: str) -> None:
-    _judge(lab, corpus, {"winner": _winner(lab, corpus), "stock": Candidate()})
+    _judge(lab, corpus, _beside_stock(lab, corpus), "winner", "stock")
 
 
 def against_random(lab: Lab, corpus: str) -> None:
     random = search(lab, corpus, "random", strategy="random").children[0].run.candidate
-    _judge(lab, corpus, {"winner": _winner(lab, corpus), "random": random})
+    _judge(lab, corpus, _beside_stock(lab, corpus, random=random), "winner", "random")
 
 
 def quick_against_stock(lab: Lab, corpus: str) -> None:
     quick = _quick_point(lab, corpus, search(lab, corpus)).run.candidate
-    _judge(lab, corpus, {"quick": quick, "stock": Candidate()})
+    _judge(lab, corpus, _beside_stock(lab, corpus, quick=quick), "quick", "stock")
 
 
 def against_the_tutorial(lab: Lab, corpus: str) -> None:
     """Stock's row says how much of the winner's lead is stock's."""
     task, tuned = tutorial.tuned(lab, corpus, search(lab, corpus).settings)
-    planned, folder = plan_comparison(lab, corpus)
+    planned, _ = plan_comparison(lab, corpus)
     of_tutorial = Comparison(task, [], planned.seeds, planned.metrics)
-    (theirs,) = _try(of_tutorial, [tuned], lab.study_dir(corpus, "tutorial"))
-
-    ours = {"winner": _winner(lab, corpus), "stock": Candidate()}
-    for name, tried in zip(ours, _try(planned, [*ours.values()], folder), strict=True):
-        key = {"corpus": corpus, "model": name, "against": "tutorial"}
-        lab.table("verdicts").row(key, functools.partial(_difference, planned, tried, theirs))
+    theirs = _try(of_tutorial, {"tutorial": tuned}, lab.study_dir(corpus, "tutorial"))
+    tried = _beside_stock(lab, corpus) | theirs
+    for name in ("winner", "stock"):
+        _judge(lab, corpus, tried, name, "tutorial")
 
 
-def _judge(lab: Lab, corpus: str, pair: dict[str, Candidate]) -> None:
-    """Compares the first with the second."""
+def _beside_stock(lab: Lab, corpus: str, **others: Candidate) -> dict[str, _Tried]:
+    """It works in the study's own comparison, whose table must begin with stock and the winner."""
+    winner = search(lab, corpus).children[0].run.candidate
     planned, folder = plan_comparison(lab, corpus)
-    own, other = _try(planned, [*pair.values()], folder)
-    name, other_name = pair
-    key = {"corpus": corpus, "model": name, "against": other_name}
-    lab.table("verdicts").row(key, functools.partial(_difference, planned, own, other))
+    return _try(planned, {"stock": Candidate(), "winner": winner, **others}, folder)
 
 
-def _winner(lab: Lab, corpus: str) -> Candidate:
-    return search(lab, corpus).children[0].run.candidate
+def _judge(lab: Lab, corpus: str, tried: Mapping[str, _Tried], name: str, other: str) -> None:
+    planned, _ = plan_comparison(lab, corpus)
+    work = functools.partial(_difference, planned, tried[name], tried[other])
+    lab.table("verdicts").row({"corpus": corpus, "model": name, "against": other}, work)
 
 
 def _quick_point(lab: Lab, corpus: str, standings: Standings) -> Standing:
@@ -71,16 +69,25 @@ def _quick_point(lab: Lab, corpus: str, standings: Standings) -> Standing:
     return quick[-1] if quick else min(standings.front, key=lambda one: shares[one.run.id])
 
 
-def _try(like: Comparison, candidates: Sequence[Candidate], folder: Path) -> list[_Tried]:
-    """A candidate that stands twice, or in an earlier row, is trained once."""
-    entrants = {one: Entrant(one.label or "stock", one, Role.FINALIST) for one in candidates}
+def _try(like: Comparison, candidates: Mapping[str, Candidate], folder: Path) -> dict[str, _Tried]:
+    """The first is the baseline. One that stands twice, or in an earlier row, is trained once."""
+    entrants: dict[Candidate, Entrant] = {}
+    for one in candidates.values():
+        role = Role.FINALIST if entrants else Role.BASELINE
+        entrants.setdefault(one, Entrant(one.label or "stock", one, role))
     comparison = Comparison(like.task, [*entrants.values()], like.seeds, like.metrics)
     comparison.run(folder, WorkerConfig())
-    return [_Tried(entrants[one], comparison.trials(folder, entrants[one])) for one in candidates]
+    return {
+        name: _Tried(entrants[one], comparison.trials(folder, entrants[one]))
+        for name, one in candidates.items()
+    }
 
 
 def _difference(planned: Comparison, own: _Tried, other: _Tried) -> Row:
-    entrants = [other.entrant._replace(role=Role.BASELINE), own.entrant]
+    entrants = [
+        other.entrant._replace(role=Role.BASELINE),
+        own.entrant._replace(role=Role.FINALIST),
+    ]
     theirs, row = make_rows(planned.task, planned.metrics[0], entrants, [other.trials, own.trials])
     figures = {name: getattr(row, name) for name in ("difference", "low", "high", "verdict")}
     return {"changes": row.architecture, "bleu": row.mean, "their_bleu": theirs.mean, **figures}
