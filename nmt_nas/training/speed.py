@@ -28,7 +28,8 @@ _UPDATE_PASSES = {"sgd": 1, "adam": 2, "muon": 2}
 _TIMES_FOR_A_VALUE = 2.7
 _TIMES_FOR_AN_OP = 3.0
 _TIMES_FOR_A_LAUNCH = 0.15
-# The same for decoding one sentence, fitted to 56 models. One row makes poor use of a core.
+# The same for decoding one sentence. One row makes poor use of a core. They follow a noisy fit to
+# 56 models, with the call's share lowered to match the times of quick models beside stock's.
 _LAUNCHES_OF_A_CALL = 1200
 _TIMES_FOR_AN_ENCODER_LAUNCH = 0.24
 _TIMES_FOR_A_DECODER_OP = 0.48
