@@ -137,6 +137,10 @@ class TranslationTrainFlags(TrainFlags):
     """Folders"""
 
     init_from: str = setting("", "A model folder to fine-tune, with a fresh schedule.")
+    punctual: bool = setting(
+        False,
+        "Add or drop steps on the way, to keep to --train_minutes. It may not repeat exactly.",
+    )
 
 
 @dataclasses.dataclass(frozen=True)

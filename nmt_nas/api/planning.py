@@ -41,6 +41,13 @@ class Planned(NamedTuple):
     settings: RunSettings
     planner: Planner | None = None  # If the size or the steps were worked out.
 
+    @property
+    def scoring_seconds(self) -> float:
+        """Predicts one scoring of the dev set, or gives 0 if nothing has been estimated."""
+        if not self.planner:
+            return 0.0
+        return self.planner.estimator.estimate(self.planner.settings_for({})).scoring_seconds
+
 
 def budget_minutes(layers: Sequence[Values]) -> float:
     """Of --train_minutes and --num_train_steps, the one that was given last applies."""
@@ -138,8 +145,9 @@ def warn_if_off_plan(planner: Planner | None, step_seconds: float) -> None:
     seconds_off = settings.training.num_train_steps * (slower - quicker)
     if slower > _TIMES_OFF_PLAN * quicker and seconds_off > _SECONDS_OFF_PLAN:
         _log.warning(
-            "A step took %.2g s where %.2g s were planned, so training ends %s. If the machine was "
-            "no busier or quieter than usual, delete %s to have its speed measured again.",
+            "A step took %.2g s where %.2g s were planned, so training ends %s. --punctual keeps "
+            "to the time. If the machine was no busier or quieter than usual, delete %s to have "
+            "its speed measured again.",
             step_seconds,
             planned,
             "late" if step_seconds > planned else "early",

@@ -4,6 +4,7 @@ Each imports TensorFlow only after its keywords have been checked.
 """
 
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -20,6 +21,7 @@ from nmt_nas.folders import has_weights
 from nmt_nas.settings import Values, merge
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.training.pacing import Pacer
 from nmt_nas.training.result import Trained
 from nmt_nas.translation.config import expand_beam
 from nmt_nas.translation.model_folder import SETTINGS_FILE, ModelFolder
@@ -52,6 +54,7 @@ class TranslationModels:
         **others: Keyword,
     ) -> Trained:
         """Trains one model, or resumes the run in `out_dir`."""
+        began = time.monotonic()
         given = self.binary.read(
             "train",
             others,
@@ -71,6 +74,8 @@ class TranslationModels:
             layers = self._over_saved(folder, layers)
             flags = TranslationTrainFlags.from_values(merge(layers))
         flags.require("data_dir", "out_dir")
+        if flags.punctual and not minutes:
+            raise InputError("--punctual needs --train_minutes.")
         parent = None
         if flags.init_from and not has_weights(folder):
             parent = open_model_folder(Path(flags.init_from).expanduser(), self._kind)
@@ -89,12 +94,22 @@ class TranslationModels:
         from nmt_nas.translation.train import train
 
         devices = Devices.open(device_config)
-        if planned.planner and planned.planner.minutes and devices.spans_machines:
+        has_plan = planned.planner and planned.planner.minutes
+        if (has_plan or flags.punctual) and devices.spans_machines:
             raise InputError("With several machines, give --num_train_steps: all must agree on it.")
+        pacer = Pacer(60 * minutes, began, planned.scoring_seconds) if flags.punctual else None
         trained = train(
-            data, folder, settings, devices, parent, flags.until_step, train_minutes=minutes
+            data,
+            folder,
+            settings,
+            devices,
+            parent,
+            flags.until_step,
+            train_minutes=minutes,
+            pacer=pacer,
         )
-        planning.warn_if_off_plan(planned.planner, trained.step_seconds)
+        if not pacer:
+            planning.warn_if_off_plan(planned.planner, trained.step_seconds)
         return trained
 
     def evaluate(

@@ -24,8 +24,6 @@ def fit(run: Run, until_step: int = 0, session: Session | None = None) -> None:
     """
     trainer = run.trainer
     devices = trainer.devices
-    last_step = trainer.config.num_train_steps
-    until_step = min(until_step or last_step, last_step)
     # With several machines, each reads the folder, and only the chief writes to it.
     keeper = session if devices.is_chief else None
 
@@ -47,7 +45,7 @@ def fit(run: Run, until_step: int = 0, session: Session | None = None) -> None:
                 if has_stopped:
                     break
 
-        if keeper and (has_stopped or trainer.step >= last_step):
+        if keeper and (has_stopped or trainer.step >= trainer.config.num_train_steps):
             keeper.finish()
         elif keeper:
             keeper.pause()

@@ -94,7 +94,7 @@ class PlainSession(Session):
             self._scored_step = self.trainer.step
 
     def _seconds_left(self) -> float:
-        steps_left = self.until_step - self.trainer.step
+        steps_left = self.stopping_step - self.trainer.step
         evaluations_left = 1 + steps_left // self.config.steps_per_checkpoint
         return steps_left * self.trainer.step_seconds + evaluations_left * self._seconds_scoring
 

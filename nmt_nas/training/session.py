@@ -14,7 +14,7 @@ from nmt_nas.console import progress_bar
 from nmt_nas.errors import DivergedError, InputError
 from nmt_nas.folders import claim_folder
 from nmt_nas.training import checkpoints
-from nmt_nas.training.config import BEST_FOLDER
+from nmt_nas.training.config import BEST_FOLDER, TrainingConfig
 from nmt_nas.training.early_stopping import EarlyStopping
 from nmt_nas.training.run import Run
 from nmt_nas.training.stats import Stats
@@ -41,7 +41,6 @@ class Session(abc.ABC):
         """
         self.run = run
         self.trainer = run.trainer
-        self.config = run.trainer.config
         self.folder = folder
         self.early_stopping = EarlyStopping(self.config)
         self.stats = Stats()
@@ -49,6 +48,10 @@ class Session(abc.ABC):
         self._saved = list(saved)
         self._saved_step: int | None = None
         self._window: list[StepReport] = []  # The steps since the last log line.
+
+    @property
+    def config(self) -> TrainingConfig:
+        return self.trainer.config
 
     # What `fit` calls.
 
@@ -72,11 +75,12 @@ class Session(abc.ABC):
 
     @contextlib.contextmanager
     def recording(self, until_step: int) -> Iterator[None]:
-        self.until_step = until_step
+        self._until_step = until_step
         # First, so that the folder is never left with TensorBoard's files and no marker.
         self.write_files()
         writer = tf.summary.create_file_writer(str(self.folder / "train_log"))
-        with writer.as_default(), progress_bar("Training", until_step, self.trainer.step) as show:
+        bar = progress_bar("Training", self.stopping_step, self.trainer.step)
+        with writer.as_default(), bar as show:
             self._show = show
             self.begin()
             yield
@@ -84,7 +88,7 @@ class Session(abc.ABC):
 
     def record(self, report: StepReport) -> None:
         self._window.append(report)
-        self._show(report.step, f"loss {report.loss:.2f}")
+        self._show(report.step, f"loss {report.loss:.2f}", self.stopping_step)
         self.write_scalars(
             {
                 "lr": report.learning_rate,
@@ -149,6 +153,10 @@ class Session(abc.ABC):
         """Runs after the last step, or after early stopping."""
 
     # What subclasses use.
+
+    @property
+    def stopping_step(self) -> int:
+        return self.trainer.stopping_step(self._until_step)
 
     def stats_text(self, step: int) -> str:
         return self.stats.text(step, self.config.rate_at(max(0, self.trainer.step - 1)))

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import itertools
 import logging
 import math
 import statistics
@@ -154,14 +155,22 @@ class Trainer:
         averages = checkpoints.values_of(self._optimizer.averages)
         return self.using(checkpoints.with_averages(averages), Path())
 
+    def stopping_step(self, until_step: int) -> int:
+        last_step = self.config.num_train_steps
+        return min(until_step or last_step, last_step)
+
     def run(
         self, batches_from: Callable[[int], Iterable[Any]], until_step: int = 0
     ) -> Iterator[StepReport]:
         """Makes the steps up to `until_step`, or to the last. Use it through `fit`."""
-        steps = range(self.step, until_step or self.config.num_train_steps)
+        first = self.step
+        # Asked anew each time, since a session may move the last step.
+        steps = itertools.takewhile(
+            lambda step: step < self.stopping_step(until_step), itertools.count(first)
+        )
         update = self._update_scaled if self._scales_loss else self.update
         started = time.perf_counter()
-        for step, batch in zip(steps, batches_from(steps.start), strict=False):
+        for step, batch in zip(steps, batches_from(first), strict=False):
             rate = self.config.rate_at(step)
             total, divisor, predictions, words, norm = self._make_step(update, batch, rate)
             loss = total / round(divisor)

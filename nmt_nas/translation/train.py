@@ -11,6 +11,7 @@ from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training import checkpoints
 from nmt_nas.training.devices import Devices
 from nmt_nas.training.fit import fit
+from nmt_nas.training.pacing import Pacer
 from nmt_nas.training.plain_session import PlainSession, check_same_data, describe_scores
 from nmt_nas.training.result import Trained
 from nmt_nas.translation.data import ModelData, warn_of_losses
@@ -31,11 +32,13 @@ def train(
     until_step: int = 0,
     warns_of_data: bool = True,
     train_minutes: float = 0.0,
+    pacer: Pacer | None = None,
 ) -> Trained:
     """Trains or resumes, up to `until_step` or to the end.
 
     A new run takes the weights, vocabularies and subwords of `parent`, if there is one, and starts
-    its schedule and optimiser afresh. `train_minutes` is only stored: the settings have the steps.
+    its schedule and optimiser afresh. `train_minutes` is only stored: the settings have the steps,
+    which only a `pacer` changes.
     """
     metrics = [metric.name for metric in available_metrics(settings.translates, data.has_raw_text)]
     if settings.training.early_stopping_metric not in metrics:
@@ -65,7 +68,7 @@ def train(
         history, data_dir=str(data.path), longest_source=longest_source, train_minutes=train_minutes
     )
     folder = ModelFolder(out_dir, settings, data.config, history, digests={})
-    session = _TranslationSession(run, folder, saved, metrics, parent)
+    session = _TranslationSession(run, folder, saved, metrics, parent, pacer)
     fit(run, until_step, session)
     return dataclasses.replace(session.result(), parent_scores=session.parent_scores)
 
@@ -80,10 +83,12 @@ class _TranslationSession(PlainSession):
         saved: Sequence[Path],
         metrics: Sequence[str],
         parent: ModelFolder | None,
+        pacer: Pacer | None,
     ) -> None:
         super().__init__(run, folder.settings, folder.path, SETTINGS_FILE, saved, metrics)
         self._model_folder = folder
         self._parent = parent
+        self._pacer = pacer
 
     @property
     def parent_scores(self) -> dict[str, float]:
@@ -107,6 +112,11 @@ class _TranslationSession(PlainSession):
         if self._parent and not self.trainer.step:
             self._score_parent()
 
+    def after_step(self, step: int) -> None:
+        if self._pacer:
+            self._end_at(self._pacer.last_step(step, self.config.num_train_steps))
+        super().after_step(step)
+
     def end(self) -> None:
         super().end()
         decoding = self._model_folder.settings.decoding
@@ -115,6 +125,15 @@ class _TranslationSession(PlainSession):
             self.scores = self.run.scores_as_is(self.metrics)
         if self.parent_scores:
             self._compare_with_parent()
+
+    def _end_at(self, last_step: int) -> None:
+        """The schedule follows the new length at once, and so does a run that resumes."""
+        if last_step == self.config.num_train_steps:
+            return
+        settings = self._model_folder.settings.with_steps(last_step)
+        self._model_folder = dataclasses.replace(self._model_folder, settings=settings)
+        self._model_folder.write_settings()
+        self.trainer.config = settings.training
 
     def _score_parent(self) -> None:
         """With early stopping, the parent is the best model until fine-tuning beats it."""

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from nmt_nas import api, plugins
+from nmt_nas.api.planner import Planner
 from nmt_nas.search.compare.comparison import read_rows
 from nmt_nas.training import checkpoints
+from nmt_nas.training.pacing import Pacer
 from tests.blocks.test_block_model import BATCH, build
 from tests.paths import ROOT
 
@@ -48,6 +50,22 @@ def test_a_budgeted_run_resumes_on_a_faster_machine_to_the_same_weights(
     slow_machine["speed"] = dataclasses.replace(slow_machine["speed"], launch=1e-3)
     assert json.loads(cli("train", *flags, f"--out_dir={tmp_path}/paused").out) == whole
     np.testing.assert_equal(weights(tmp_path / "paused"), weights(tmp_path / "whole"))
+
+
+@pytest.mark.parametrize("planned", [2, 7])
+def test_a_punctual_run_takes_the_schedule_of_its_new_length_and_keeps_it(
+    cli, short_dev, tmp_path, slow_machine, untraced, monkeypatch, planned
+):
+    flags = ["--blocks=ffn/cross", "--decay_scheme=linear", *SMALL, f"--data_dir={short_dev.path}"]
+    cli("train", *flags, "--num_train_steps=4", f"--out_dir={tmp_path}/plain")
+    punctual = ["train", *flags, "--punctual", f"--out_dir={tmp_path}/punctual"]
+    assert "needs --train_minutes" in cli(*punctual, status=2).err
+
+    monkeypatch.setattr(Planner, "_steps_within", lambda *_: planned)
+    monkeypatch.setattr(Pacer, "last_step", lambda *_: 4)
+    cli(*punctual, "--train_minutes=1", "--until_step=3")
+    assert json.loads(cli(*punctual, "--nopunctual", "--train_minutes=1").out)["steps"] == 4
+    np.testing.assert_equal(weights(tmp_path / "punctual"), weights(tmp_path / "plain"))
 
 
 def test_compare_gives_each_row_the_same_time(

@@ -131,7 +131,9 @@ def _build(folder: AutoFolder, settings: Values) -> None:
     if "examined" not in folder.record:
         minutes = folder.record["train_minutes"]
         _log.info("Training the final model, for %g minutes.", minutes)
-        trained = _MODELS.train(out_dir=folder.model_dir, train_minutes=minutes, **model)
+        trained = _MODELS.train(
+            out_dir=folder.model_dir, train_minutes=minutes, punctual=True, **model
+        )
         _log.info("Scoring the test set.")
         data = DataFolder.open(folder.data_dir)
         output_file = folder.path / f"test.{data.config.tgt}"
