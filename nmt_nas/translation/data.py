@@ -109,7 +109,7 @@ class ModelData:
         if not count:
             raise InputError(f"{self._folder.path} has no training pairs.")
         stride = math.ceil(count / _SAMPLE_PAIRS)
-        pairs = list(itertools.islice(self._pairs("train"), 0, None, stride))
+        pairs = list(self._pairs("train", stride))
         vocabularies = [side.vocabulary for side in self.sides]
         return Corpus(pairs, vocabularies, self._request.length_limits), len(pairs) / count
 
@@ -124,8 +124,8 @@ class ModelData:
         is_whole = len(sample) < _SAMPLE_PAIRS
         warn_of_losses(sample, "the" if is_whole else f"the first {_SAMPLE_PAIRS:,}")
 
-    def _pairs(self, split: str) -> Iterator[Pair]:
-        for source, target in self._folder.pairs(split):
+    def _pairs(self, split: str, stride: int = 1) -> Iterator[Pair]:
+        for source, target in itertools.islice(self._folder.pairs(split), 0, None, stride):
             if self._splits_again:
                 source = " ".join(self.tokenizer.split_again(source, SOURCE))
                 target = " ".join(self.tokenizer.split_again(target, TARGET))
