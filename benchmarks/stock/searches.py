@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.agreement import spearman
 from benchmarks.stock.trials import Lab, Row
 from nmt_nas import api
-from nmt_nas.api import comparing
+from nmt_nas.api import comparing, planning, searching
 from nmt_nas.search.compare.choice import DevChoice
 from nmt_nas.search.compare.comparison import Comparison
 from nmt_nas.search.compare.rows import Entrant, Role
@@ -15,8 +15,10 @@ from nmt_nas.search.standings import Standing, Standings
 from nmt_nas.search.store import Store
 from nmt_nas.search.study_format import STUDY_FILE
 from nmt_nas.settings import Values
+from nmt_nas.translation.budget import SPEED_NAMES
 
 SEARCH_MINUTES = 180
+_CORPORA = ("tatoeba", "raw_multi30k")
 _SEEDS = 5
 _CANDIDATES = 16
 
@@ -25,10 +27,13 @@ def search(lab: Lab, corpus: str, name: str = "search", **flags: object) -> Stan
     """Runs or resumes a study. One that has ended returns at once."""
     folder = lab.study_dir(corpus, name)
     keywords: Values = {"out_dir": folder, "data_dir": lab.data_dir(corpus)}
-    if not (folder / STUDY_FILE).exists():  # A study keeps the T of the machine that began it.
-        budget = {"train_minutes": lab.minutes("T/2"), "max_minutes": SEARCH_MINUTES}
+    first = _settings_of_the_first_study(lab)
+    if not (folder / STUDY_FILE).exists():
+        minutes = first["train_minutes"] if first else lab.minutes("T/2")
+        budget = {"train_minutes": minutes, "max_minutes": SEARCH_MINUTES}
         keywords = {"preset": "stock_search", **budget, **flags, **keywords}
-    api.search(**keywords)
+    speeds = {name: first[name] for name in SPEED_NAMES if first}
+    searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), speeds)
     with Store(folder) as store:
         return Standings(store)
 
@@ -48,8 +53,12 @@ def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
 
 
 def train_as_long(lab: Lab, corpus: str) -> None:
-    flags = {"preset": "stock", "train_minutes": SEARCH_MINUTES}
+    """Stock gets the steps that those hours buy on the machine that began the search."""
     data_dir = lab.data_dir(corpus)
+    with Store(lab.study_dir(corpus)) as store:
+        speed = store.settings()["speed"]
+    layers = api.NMT_NAS.read("train", {"preset": "stock", "train_minutes": SEARCH_MINUTES}).layers
+    flags = planning.plan(api.NMT_NAS, layers, data_dir, saved={"speed": speed}).settings.values()
     work = functools.partial(lab.train, data_dir, flags, scores_test=True, is_timed=False)
     lab.table("as_long_as_a_search").row({"corpus": corpus}, work)
 
@@ -91,6 +100,15 @@ def plan_comparison(lab: Lab, corpus: str, name: str = "search") -> tuple[Compar
     keywords: Values = {"study_dir": lab.study_dir(corpus, name), "seeds": _SEEDS}
     given = api.NMT_NAS.read("compare", keywords, data_dir=lab.data_dir(corpus))
     return comparing.plan(api.NMT_NAS, given)
+
+
+def _settings_of_the_first_study(lab: Lab) -> Values:
+    """Every study has its T and its speeds, so that all cost the same, wherever they run."""
+    for corpus in _CORPORA:
+        if (lab.study_dir(corpus) / STUDY_FILE).exists():
+            with Store(lab.study_dir(corpus)) as store:
+                return store.settings()
+    return {}
 
 
 def _has_heats(folder: Path) -> bool:

@@ -29,11 +29,12 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def search(binary: Binary, given: Given) -> list[Run]:
+def search(binary: Binary, given: Given, speeds: Values | None = None) -> list[Run]:
+    """With the `speeds` that another study has saved, a new one counts in that one's minutes."""
     SearchFlags.from_values(given.values).require("out_dir")
     out_dir = Path(given.values["out_dir"]).expanduser()
     saved = _saved_settings(binary, out_dir, given)
-    study = study_for(binary, given, saved)
+    study = study_for(binary, given, saved, speeds)
     data_dir = given.values.get("data_dir", saved.get("data_dir"))
     notes = {
         "binary": binary.name,
@@ -45,7 +46,7 @@ def search(binary: Binary, given: Given) -> list[Run]:
     return study.run(out_dir, notes)
 
 
-def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
+def study_for(binary: Binary, given: Given, saved: Values, speeds: Values | None = None) -> "Study":
     """`saved` are the settings of the study to resume, if there is one."""
     layers = [planning.reopened(saved) or binary.implied_by_space(given.values), *given.layers]
     if saved.get("space") == MODEL_SPACE:
@@ -58,7 +59,7 @@ def study_for(binary: Binary, given: Given, saved: Values) -> "Study":
     if budget.full_preset:
         binary.presets.path(budget.full_preset)  # An unknown one fails now, and not hours later.
 
-    planned = planning.plan(binary, layers, flags.data_dir, saved=saved, for_search=True)
+    planned = planning.plan(binary, layers, flags.data_dir, saved=saved or speeds, for_search=True)
     child = planned.settings
     binary.refuse_foreign(given, child)
     task = binary.task_class(flags.task).create(flags.data_dir, child, settings.reward_metric)

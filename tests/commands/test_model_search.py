@@ -9,7 +9,7 @@ import sqlite3
 import pytest
 
 from nmt_nas import api
-from nmt_nas.api import comparing, planning
+from nmt_nas.api import comparing, planning, searching
 from nmt_nas.api.automatic import examining, splitting
 from nmt_nas.api.planner import Planner
 from nmt_nas.api.suggestions import Suggestions
@@ -18,6 +18,7 @@ from nmt_nas.models.blocks.ctranslate2_form import obstacle
 from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.translation.budget import SPEED_NAMES
 from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.model_folder import ModelFolder
 from nmt_nas.translation.search_task import TranslationTask
@@ -214,6 +215,23 @@ def test_a_loser_is_not_recommended(cli, short_dev, tmp_path, in_process, monkey
 def test_a_search_that_cannot_work_says_why(cli, pieces, tmp_path, known_speed, flags, message):
     places = [f"--data_dir={pieces}", f"--out_dir={tmp_path}/study"]
     assert message in cli("search", *flags, *places, status=2).err
+
+
+def test_a_new_study_can_count_in_the_minutes_of_another_machine(
+    pieces, tmp_path, made_up_scores, uncounted, known_speed
+):
+    def search(name, speeds=None):
+        race = {"max_children": 2, "race_rounds": 1, "max_minutes": 0, "train_minutes": 1}
+        keywords = {"space": "model", **race, "data_dir": pieces, "out_dir": tmp_path / name}
+        searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), speeds)
+        with Store(tmp_path / name) as store:
+            return store.settings()
+
+    first = search("first")
+    known_speed["speed"] = known_speed["speed"].slower(0.5)
+    speeds = {name: first[name] for name in SPEED_NAMES}
+    assert search("alike", speeds)["num_train_steps"] == first["num_train_steps"]
+    assert search("own")["num_train_steps"] != first["num_train_steps"]
 
 
 def test_auto_searches_only_with_the_time_that_training_cannot_use(pieces, known_speed):
