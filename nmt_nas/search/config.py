@@ -30,6 +30,12 @@ class SearchConfig(Config):
     final_metric: str = setting("", "The dev score of the last round. Default: the reward's.")
     race_finalists: int = setting(3, "The last round's best children get more seeds.", at_least=1)
     race_seeds: int = setting(3, "So many in all.", at_least=1, at_most=100)
+    race_size_bonus: float = setting(
+        0.0,
+        "Short rounds multiply a reward by (its parameters / stock's) to this power.",
+        at_least=0,
+        at_most=10,
+    )
     hurdles: str = setting(
         "", "Shares of a child's steps, such as 0.25,0.5, at which the weak ones stop."
     )

@@ -243,7 +243,7 @@ class Driver:
         max_parameters = 0 if run.is_baseline else self._plan.job.max_parameters
         outcome = checked(outcome, metric, max_parameters)
         score = outcome.metrics.get(metric)
-        reward = self._reward(outcome, score)
+        reward = self._reward(run, outcome, score)
         with self._store.transaction():
             run = self._store.finish_run(run, outcome, score, reward, self._minutes_used)
             self._monitor.announce(run, self._minutes_used, self._children_expected())
@@ -254,10 +254,11 @@ class Driver:
         self._results.append(run)
         self._troubles.give_up_if_hopeless(run)
 
-    def _reward(self, outcome: Outcome, score: float | None) -> float | None:
+    def _reward(self, run: Run, outcome: Outcome, score: float | None) -> float | None:
         if score is None:
             return None if outcome.state is State.FAILED else 0.0
         reward = self._plan.rewards.of(score, outcome.parameters, outcome.step_seconds)
+        reward *= self._plan.size_bonus(run.candidate)
         if outcome.state is State.STOPPED:  # It never earns more than a child that went further.
             ceiling = self._store.lowest_reward_past(outcome.steps)
             if ceiling is not None:

@@ -57,6 +57,8 @@ class Plan:
         for name in ("max_latency_ms", "engine"):
             if getattr(limits, name) and not task.footprint(Candidate()):
                 raise InputError(f"--{name} needs a block model, as with --space=model.")
+        if search.is_race and search.race_size_bonus and not task.footprint(Candidate()):
+            raise InputError("--race_size_bonus needs a block model, as with --space=model.")
         also = [task.metric_named(one, "also_metrics") for one in metric_names(budget.also_metrics)]
         job = Job(
             {},
@@ -82,6 +84,18 @@ class Plan:
     def seconds_a_run(self) -> list[float]:
         """Predicts one run of each round. They are 0 if the task has no formula."""
         return list(map(self.task.worker_seconds, self.search.round_shares()))
+
+    def size_bonus(self, candidate: Candidate) -> float:
+        """Gives the factor for its reward in a race's short rounds.
+
+        There a small model's extra steps count for more than its limits, which show only later.
+        The sizes are those at the final budget.
+        """
+        if not (self.search.is_race and self.search.race_size_bonus):
+            return 1.0
+        own, usual = map(self.task.footprint, (candidate, Candidate()))
+        assert own and usual, "`make` has checked that the task can tell."
+        return float((own.parameters / usual.parameters) ** self.search.race_size_bonus)
 
 
 def _check_search(task: Task, space: Space, search: SearchSettings) -> None:

@@ -63,6 +63,11 @@ def _only_late(flag: str, usual: float) -> Change:
     return _one_of(flag, [usual], usual, 0.0)
 
 
+def _latest(*changes: Change) -> list[Change]:
+    """Each is added, or replaces that of the same setting."""
+    return [*{change.space.flag: change for change in changes}.values()]
+
+
 class Version(NamedTuple):
     """A study resumes in the version that it began in, since a strategy counts on its decisions."""
 
@@ -96,7 +101,6 @@ _FIRST_CHANGES = (
     _only_late("dropout_scale", 1.0),
     _only_late("label_smoothing", 0.1),
 )
-# Each is added, or replaces that of the same setting.
 _SECOND_CHANGES = (
     _one_of("vocab_scale", (0.6, 1.0, 1.5, 2.2), 1.0, 0.35),
     _one_of("split_vocab", (False, True), False, 0.2),
@@ -106,31 +110,31 @@ _SECOND_CHANGES = (
     _one_of("hold_share", (0.0, 0.4), 0.0, 0.2),
     _one_of("muon_momentum", (0.7, 0.85, 0.95), 0.85, 0.2),
 )
+# A shallow decoder leads a short run and trails a full one, so a strategy would learn to choose it.
+_THIRD_CHANGES = (_one_of("decoder_scale", (1.0, 1.5), 1.0, 0.15),)
 _DROPOUTS = ("dropout_scale=0.5", "dropout_scale=1.5")
+_LATE = (
+    *_DROPOUTS,
+    # Short runs underrate a deep decoder, and layers with self-attention.
+    "decoder_scale=1.5",
+    f"decoder_scale=1.0 decoder_layer={_DECODER_LAYERS[0]} encoder_layer={_ENCODER_LAYERS[0]}",
+)
+_ECONOMIES = (
+    "split_vocab=true",
+    "qk_norm=false",
+    "width_scale=1.0",
+    "vocab_scale=1.0",
+    "width_scale=0.75",
+    "decoder_layer=conv+cross+ffn",
+    "ffn_expansion=1",
+    "vocab_scale=0.6",
+    "decoder_scale=0.33",
+    "width_scale=0.5",
+)
 VERSIONS = {
     1: Version(_FIRST_CHANGES, [*_DROPOUTS, "label_smoothing=0.2"]),
-    2: Version(
-        [*{one.space.flag: one for one in (*_FIRST_CHANGES, *_SECOND_CHANGES)}.values()],
-        late=[
-            *_DROPOUTS,
-            # Short runs overrate a shallow decoder, and layers without self-attention.
-            "decoder_scale=1.5",
-            f"decoder_scale=1.0 decoder_layer={_DECODER_LAYERS[0]} "
-            f"encoder_layer={_ENCODER_LAYERS[0]}",
-        ],
-        economies=[
-            "split_vocab=true",
-            "qk_norm=false",
-            "width_scale=1.0",
-            "vocab_scale=1.0",
-            "width_scale=0.75",
-            "decoder_layer=conv+cross+ffn",
-            "ffn_expansion=1",
-            "vocab_scale=0.6",
-            "decoder_scale=0.33",
-            "width_scale=0.5",
-        ],
-    ),
+    2: Version(_latest(*_FIRST_CHANGES, *_SECOND_CHANGES), _LATE, _ECONOMIES),
+    3: Version(_latest(*_FIRST_CHANGES, *_SECOND_CHANGES, *_THIRD_CHANGES), _LATE, _ECONOMIES),
 }
 
 

@@ -66,13 +66,14 @@ class Landscape(Task):
         return 60 * share
 
 
-def race(folder, task=None, strategy="evolution", space=None, race_seeds=3, **budget):
+def race(folder, task=None, strategy="evolution", space=None, race_seeds=3, bonus=0.0, **budget):
     search = Search(
         strategy,
         "bits_per_character",
         reward_scale=1.0,
         race_rounds=3,
         race_seeds=race_seeds,
+        race_size_bonus=bonus,
         final_metric="sacrebleu",
         population_size=8,
         tournament_size=8,
@@ -195,6 +196,38 @@ def test_a_quick_child_reaches_the_front_though_it_scores_less(tmp_path, in_proc
     assert [int(row.split(",")[0]) for row in rows] == [one.run.id for one in standings.front]
 
 
+class Misleading(Landscape):
+    """Narrow children lead every short round by a little, and trail the last."""
+
+    def train(self, job):
+        narrowing = 1 - job.candidate.get("width_scale", 1)
+        score = 30 + (-10 if job.share == 1 else 1) * narrowing
+        metrics = {"bits_per_character": 20 / score, "sacrebleu": score}
+        return Outcome("complete", round(job.share * self.steps), 11, metrics)
+
+    def footprint(self, candidate):
+        return super().footprint(candidate)._replace(latency_ms=10)
+
+
+@pytest.mark.parametrize(("bonus", "width"), [(0.0, 0.5), (0.4, 1.5)])
+def test_a_bonus_for_size_decides_who_leaves_both_short_rounds(tmp_path, in_process, bonus, width):
+    first, second, last, _ = race(tmp_path, Misleading(), "random", bonus=bonus).by_stage
+
+    def widths(ranked):
+        return [one.run.candidate.get("width_scale", 1) for one in ranked]
+
+    expected = [(one.footprint.parameters / 1000) ** bonus / one.score**2 for one in first]
+    assert [one.run.reward for one in first] == pytest.approx(expected)
+    assert widths(last).count(width) >= widths(second).count(width) > 0
+    assert 2 - width not in widths(second)
+
+
+def test_a_bonus_for_size_needs_sizes(tmp_path, in_process, monkeypatch):
+    monkeypatch.setattr(Landscape, "footprint", Task.footprint)
+    with pytest.raises(InputError, match="--race_size_bonus needs a block model"):
+        race(tmp_path, bonus=0.4)
+
+
 class Rounding(Landscape):
     """As in a short run, there is no dropout to scale, and two scales give one decoder layer."""
 
@@ -256,7 +289,7 @@ def test_fresh_seeds_overrule_the_study(tmp_path, in_process):
         assert "-1.50 to -0.50" in sentences[1]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_race_fills_its_minutes_by_the_formula(tmp_path, in_process, version):
     task = Landscape()
     space = {"space_version": version}

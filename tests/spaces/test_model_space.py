@@ -54,6 +54,13 @@ def test_the_first_version_keeps_the_decisions_that_its_studies_have_stored():
     assert (len(counts), sum(counts)) == (48, 195)
 
 
+def test_no_strategy_proposes_a_shallower_decoder_unless_it_is_asked_to():
+    assert not SPACE.contains("decoder_scale=0.67")
+    assert ModelSpace(2).contains("decoder_scale=0.67"), "its studies have stored such children"
+    asked = ModelSpace(max(VERSIONS), varied=read_varied(["decoder_scale=0.67,1"]))
+    assert asked.contains("decoder_scale=0.67")
+
+
 def test_a_variant_leaves_alone_what_the_user_has_fixed_or_narrowed():
     space = ModelSpace(2, ["dropout", "encoder_layer"], read_varied(["decoder_scale=0.33,0.67"]))
     leader = "decoder_layer=rnn+cross+ffn decoder_scale=0.33 heads=2"

@@ -53,6 +53,8 @@ class Race:
             if index == 1:  # A variant from before a resume was not there when that round ended.
                 proposed = self.store.proposed_ids()
                 ranked = [one for one in ranked if one.run.is_baseline or one.run.id in proposed]
+            else:  # Only the first round stores its rewards, and comes in their order.
+                ranked = sorted(ranked, key=self._reward, reverse=True)
             places = self.schedule.entrants(index)
             children = [one.run for one in promoted(self._distinct(ranked), places)]
             if index == last_round:
@@ -73,6 +75,9 @@ class Race:
         if quick or search.race_seeds > 1:
             finalists = [*children[: search.race_finalists], *quick]
             self._run_stage(stages, search.race_rounds - 1, finalists, search.race_seeds)
+
+    def _reward(self, standing: Standing) -> float:
+        return self.plan.rewards.of(standing.score) * self.plan.size_bonus(standing.run.candidate)
 
     def _distinct(self, ranked: Sequence[Standing]) -> list[Standing]:
         """Two scales may round to one model, which needs only one place. A baseline keeps its."""
