@@ -16,6 +16,7 @@ from benchmarks.stock import (
     peers,
     plot,
     searches,
+    size_bonus,
     steadiness,
     strategies,
     verdicts,
@@ -54,11 +55,15 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "quick_multi30k": functools.partial(verdicts.quick_against_stock, corpus="raw_multi30k"),
     "quick_tatoeba": functools.partial(verdicts.quick_against_stock, corpus="tatoeba"),
     "random": functools.partial(verdicts.against_random, corpus="tatoeba"),
+    "random_quick": functools.partial(verdicts.randoms_quick_against_stock, corpus="tatoeba"),
+    "random_multi30k": functools.partial(verdicts.against_random, corpus="raw_multi30k"),
     "front_multi30k": functools.partial(latency.front_times, corpus="raw_multi30k"),
     "front_tatoeba": functools.partial(latency.front_times, corpus="tatoeba"),
     "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),
     "as_long_tatoeba": functools.partial(searches.train_as_long, corpus="tatoeba"),
     "rounds": functools.partial(searches.first_round_against_last, corpus="tatoeba"),
+    "rounds_multi30k": functools.partial(searches.first_round_against_last, corpus="raw_multi30k"),
+    "size_bonus": functools.partial(size_bonus.replay, corpus="tatoeba"),
     "auto": functools.partial(deadlines.run_auto, corpus="raw_multi30k"),
 }
 PARSER = Parser(lambda: FlagGroups((Lab,)))

@@ -52,9 +52,9 @@ def decoding_times(lab: Lab, engine: str = "") -> None:
         table.row(key, functools.partial(_beside_the_formula, planner.estimator, settings, engine))
 
 
-def front_times(lab: Lab, corpus: str) -> dict[int, float]:
+def front_times(lab: Lab, corpus: str, study: str = "search") -> dict[int, float]:
     """A search's front rests on the formula. This gives each point's time as a share of stock's."""
-    with Store(lab.study_dir(corpus)) as store:
+    with Store(lab.study_dir(corpus, study)) as store:
         standings = Standings(store)
     saved = standings.settings
     layers = [planning.reopened(saved)]
@@ -75,7 +75,7 @@ def front_times(lab: Lab, corpus: str) -> dict[int, float]:
 
     shares = {}
     for index, run in enumerate(runs):
-        key = {"corpus": corpus, "child": run.id, "changes": run.architecture}
+        key = {"corpus": corpus, "study": study, "child": run.id, "changes": run.architecture}
         row = lab.table("front_latencies").row(key, functools.partial(figures, index))
         shares[run.id] = float(row["share"])
     return shares

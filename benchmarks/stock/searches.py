@@ -84,16 +84,15 @@ def first_round_against_last(lab: Lab, corpus: str) -> None:
         last = 0.0 if trial.diverged else trial.dev["sacrebleu"]
         return {"first_bits_per_character": child.score, "last_sacrebleu": last}
 
-    rows = []
+    last = []
     for child, entrant in zip(children, entrants, strict=True):
         key = {**race, "changes": child.run.architecture}
         work = functools.partial(scores, child, entrant)
-        rows.append(lab.table("first_and_last_rounds").row(key, work))
+        last.append(float(lab.table("first_and_last_rounds").row(key, work)["last_sacrebleu"]))
 
-    first = [-float(row["first_bits_per_character"]) for row in rows]
-    last = [float(row["last_sacrebleu"]) for row in rows]
+    first = [child.run.reward or 0.0 for child in children]  # With any bonus for size.
     agreement = functools.partial(spearman, first, last)
-    lab.table("rounds").row({**race, "candidates": len(rows)}, agreement)
+    lab.table("rounds").row({**race, "candidates": len(children)}, agreement)
 
 
 def plan_comparison(lab: Lab, corpus: str, name: str = "search") -> tuple[Comparison, Path]:

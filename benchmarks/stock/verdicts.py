@@ -15,7 +15,7 @@ from nmt_nas.search.compare.comparison import Comparison
 from nmt_nas.search.compare.rows import Entrant, Role, make_rows
 from nmt_nas.search.compare.trials import Trial
 from nmt_nas.search.config import WorkerConfig
-from nmt_nas.search.standings import Standing, Standings
+from nmt_nas.search.standings import Standings
 from nmt_nas.spaces.candidate import Candidate
 
 
@@ -30,12 +30,19 @@ def against_stock(lab: Lab, corpus: str) -> None:
 
 def against_random(lab: Lab, corpus: str) -> None:
     random = search(lab, corpus, "random", strategy="random").children[0].run.candidate
-    _judge(lab, corpus, _beside_stock(lab, corpus, random=random), "winner", "random")
+    tried = _beside_stock(lab, corpus, random=random)
+    _judge(lab, corpus, tried, "winner", "random")
+    _judge(lab, corpus, tried, "random", "stock")
 
 
 def quick_against_stock(lab: Lab, corpus: str) -> None:
-    quick = _quick_point(lab, corpus, search(lab, corpus)).run.candidate
+    quick = _quick_point(lab, corpus, "search", search(lab, corpus))
     _judge(lab, corpus, _beside_stock(lab, corpus, quick=quick), "quick", "stock")
+
+
+def randoms_quick_against_stock(lab: Lab, corpus: str) -> None:
+    quick = _quick_point(lab, corpus, "random", search(lab, corpus, "random", strategy="random"))
+    _judge(lab, corpus, _beside_stock(lab, corpus, random_quick=quick), "random_quick", "stock")
 
 
 def against_the_tutorial(lab: Lab, corpus: str) -> None:
@@ -62,11 +69,12 @@ def _judge(lab: Lab, corpus: str, tried: Mapping[str, _Tried], name: str, other:
     lab.table("verdicts").row({"corpus": corpus, "model": name, "against": other}, work)
 
 
-def _quick_point(lab: Lab, corpus: str, standings: Standings) -> Standing:
+def _quick_point(lab: Lab, corpus: str, study: str, standings: Standings) -> Candidate:
     """Gives the front's best point that was timed at half of stock's time, or else its quickest."""
-    shares = latency.front_times(lab, corpus)
+    shares = latency.front_times(lab, corpus, study)
     quick = [one for one in standings.front if shares[one.run.id] <= 1 / 2]
-    return quick[-1] if quick else min(standings.front, key=lambda one: shares[one.run.id])
+    point = quick[-1] if quick else min(standings.front, key=lambda one: shares[one.run.id])
+    return point.run.candidate
 
 
 def _try(like: Comparison, candidates: Mapping[str, Candidate], folder: Path) -> dict[str, _Tried]:
