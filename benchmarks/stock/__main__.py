@@ -55,7 +55,9 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "quick_multi30k": functools.partial(verdicts.quick_against_stock, corpus="raw_multi30k"),
     "quick_tatoeba": functools.partial(verdicts.quick_against_stock, corpus="tatoeba"),
     "random": functools.partial(verdicts.against_random, corpus="tatoeba"),
-    "random_quick": functools.partial(verdicts.randoms_quick_against_stock, corpus="tatoeba"),
+    "random_quick": functools.partial(
+        verdicts.quick_against_stock, corpus="tatoeba", study="random", row="random_quick"
+    ),
     "random_multi30k": functools.partial(verdicts.against_random, corpus="raw_multi30k"),
     "front_multi30k": functools.partial(latency.front_times, corpus="raw_multi30k"),
     "front_tatoeba": functools.partial(latency.front_times, corpus="tatoeba"),

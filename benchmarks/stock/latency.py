@@ -18,8 +18,6 @@ from nmt_nas.api import NMT_NAS, planning
 from nmt_nas.models.blocks import ctranslate2_spec, stock
 from nmt_nas.models.blocks.settings import BlockSettings
 from nmt_nas.runtime import collect_garbage_less_often
-from nmt_nas.search.standings import Standings
-from nmt_nas.search.store import Store
 from nmt_nas.spaces.model_space import ModelSpace
 from nmt_nas.spaces.space import pick
 from nmt_nas.training.checkpoints import values_of
@@ -54,8 +52,7 @@ def decoding_times(lab: Lab, engine: str = "") -> None:
 
 def front_times(lab: Lab, corpus: str, study: str = "search") -> dict[int, float]:
     """A search's front rests on the formula. This gives each point's time as a share of stock's."""
-    with Store(lab.study_dir(corpus, study)) as store:
-        standings = Standings(store)
+    standings = lab.standings(corpus, study)
     saved = standings.settings
     layers = [planning.reopened(saved)]
     data_dir = lab.data_dir(corpus)

@@ -19,11 +19,13 @@ from nmt_nas.translation.budget import SPEED_NAMES
 
 SEARCH_MINUTES = 180
 _CORPORA = ("tatoeba", "raw_multi30k")
+# How each study of a corpus differs from the preset.
+_STUDIES: dict[str, Values] = {"search": {}, "random": {"strategy": "random"}}
 _SEEDS = 5
 _CANDIDATES = 16
 
 
-def search(lab: Lab, corpus: str, name: str = "search", **flags: object) -> Standings:
+def search(lab: Lab, corpus: str, name: str = "search") -> Standings:
     """Runs or resumes a study. One that has ended returns at once."""
     folder = lab.study_dir(corpus, name)
     keywords: Values = {"out_dir": folder, "data_dir": lab.data_dir(corpus)}
@@ -31,11 +33,10 @@ def search(lab: Lab, corpus: str, name: str = "search", **flags: object) -> Stan
     if not (folder / STUDY_FILE).exists():
         minutes = first["train_minutes"] if first else lab.minutes("T/2")
         budget = {"train_minutes": minutes, "max_minutes": SEARCH_MINUTES}
-        keywords = {"preset": "stock_search", **budget, **flags, **keywords}
+        keywords = {"preset": "stock_search", **budget, **_STUDIES[name], **keywords}
     speeds = {name: first[name] for name in SPEED_NAMES if first}
     searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), speeds)
-    with Store(folder) as store:
-        return Standings(store)
+    return lab.standings(corpus, name)
 
 
 def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
@@ -45,9 +46,9 @@ def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
     """
     folder = lab.study_dir(corpus, "random")
     if not _has_heats(folder):
-        search(lab, corpus, "random", strategy="random")
+        search(lab, corpus, "random")
+    standings = lab.standings(corpus, "random")
     with Store(folder) as store:
-        standings = Standings(store)
         proposed = store.proposed_ids()
     return standings.settings, [one for one in standings.by_stage[0] if one.run.id in proposed]
 
@@ -55,8 +56,7 @@ def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
 def train_as_long(lab: Lab, corpus: str) -> None:
     """Stock gets the steps that those hours buy on the machine that began the search."""
     data_dir = lab.data_dir(corpus)
-    with Store(lab.study_dir(corpus)) as store:
-        speed = store.settings()["speed"]
+    speed = lab.standings(corpus).settings["speed"]
     layers = api.NMT_NAS.read("train", {"preset": "stock", "train_minutes": SEARCH_MINUTES}).layers
     flags = planning.plan(api.NMT_NAS, layers, data_dir, saved={"speed": speed}).settings.values()
     work = functools.partial(lab.train, data_dir, flags, scores_test=True, is_timed=False)
@@ -105,8 +105,7 @@ def _settings_of_the_first_study(lab: Lab) -> Values:
     """Every study has its T and its speeds, so that all cost the same, wherever they run."""
     for corpus in _CORPORA:
         if (lab.study_dir(corpus) / STUDY_FILE).exists():
-            with Store(lab.study_dir(corpus)) as store:
-                return store.settings()
+            return lab.standings(corpus).settings
     return {}
 
 

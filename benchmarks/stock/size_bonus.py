@@ -9,7 +9,6 @@ from nmt_nas.scores import BITS_PER_CHARACTER
 from nmt_nas.search.config import SearchConfig
 from nmt_nas.search.rewards import Rewards
 from nmt_nas.search.standings import Standings
-from nmt_nas.search.store import Store
 
 _BONUSES = (0.0, 0.2, 0.4, 0.6, 0.8)
 _REWARDS = Rewards(BITS_PER_CHARACTER, SearchConfig())
@@ -22,7 +21,7 @@ class _Child(NamedTuple):
 
 
 def replay(lab: Lab, corpus: str) -> None:
-    studies = [_standings(lab, corpus, name) for name in ("search", "random")]
+    studies = [lab.standings(corpus, name) for name in ("search", "random")]
     groups = {
         ("random", 1): _trained_to_the_end(lab, corpus, studies[1]),
         ("promoted", 1): _promoted(studies, round_index=0),
@@ -35,11 +34,6 @@ def replay(lab: Lab, corpus: str) -> None:
             group = {"corpus": corpus, "children": name, "count": len(children)}
             key = {**group, "round": short_round, "bonus": bonus}
             lab.table("size_bonus").row(key, functools.partial(spearman, rewards, last))
-
-
-def _standings(lab: Lab, corpus: str, name: str) -> Standings:
-    with Store(lab.study_dir(corpus, name)) as store:
-        return Standings(store)
 
 
 def _trained_to_the_end(lab: Lab, corpus: str, random: Standings) -> list[_Child]:

@@ -15,6 +15,8 @@ from benchmarks.jobs import as_flags, execute
 from nmt_nas.errors import RunError
 from nmt_nas.files import csv_line, write_lines
 from nmt_nas.runtime import describe_machine
+from nmt_nas.search.standings import Standings
+from nmt_nas.search.store import Store
 from nmt_nas.settings import Config, Values, setting
 from nmt_nas.text.data_folder import DataFolder
 
@@ -50,6 +52,10 @@ class Lab(Config):
 
     def study_dir(self, corpus: str, name: str = "search") -> Path:
         return Path(self.work_dir).resolve() / f"{corpus}_{name}"
+
+    def standings(self, corpus: str, name: str = "search") -> Standings:
+        with Store(self.study_dir(corpus, name)) as store:
+            return Standings(store)
 
     def baseline_minutes(self) -> float:
         """Gives T, the time of `train --preset=multi30k`, which is measured once a machine."""

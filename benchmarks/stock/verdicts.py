@@ -15,7 +15,6 @@ from nmt_nas.search.compare.comparison import Comparison
 from nmt_nas.search.compare.rows import Entrant, Role, make_rows
 from nmt_nas.search.compare.trials import Trial
 from nmt_nas.search.config import WorkerConfig
-from nmt_nas.search.standings import Standings
 from nmt_nas.spaces.candidate import Candidate
 
 
@@ -29,20 +28,15 @@ def against_stock(lab: Lab, corpus: str) -> None:
 
 
 def against_random(lab: Lab, corpus: str) -> None:
-    random = search(lab, corpus, "random", strategy="random").children[0].run.candidate
+    random = search(lab, corpus, "random").children[0].run.candidate
     tried = _beside_stock(lab, corpus, random=random)
     _judge(lab, corpus, tried, "winner", "random")
     _judge(lab, corpus, tried, "random", "stock")
 
 
-def quick_against_stock(lab: Lab, corpus: str) -> None:
-    quick = _quick_point(lab, corpus, "search", search(lab, corpus))
-    _judge(lab, corpus, _beside_stock(lab, corpus, quick=quick), "quick", "stock")
-
-
-def randoms_quick_against_stock(lab: Lab, corpus: str) -> None:
-    quick = _quick_point(lab, corpus, "random", search(lab, corpus, "random", strategy="random"))
-    _judge(lab, corpus, _beside_stock(lab, corpus, random_quick=quick), "random_quick", "stock")
+def quick_against_stock(lab: Lab, corpus: str, study: str = "search", row: str = "quick") -> None:
+    quick = _quick_point(lab, corpus, study)
+    _judge(lab, corpus, _beside_stock(lab, corpus, **{row: quick}), row, "stock")
 
 
 def against_the_tutorial(lab: Lab, corpus: str) -> None:
@@ -69,8 +63,9 @@ def _judge(lab: Lab, corpus: str, tried: Mapping[str, _Tried], name: str, other:
     lab.table("verdicts").row({"corpus": corpus, "model": name, "against": other}, work)
 
 
-def _quick_point(lab: Lab, corpus: str, study: str, standings: Standings) -> Candidate:
+def _quick_point(lab: Lab, corpus: str, study: str) -> Candidate:
     """Gives the front's best point that was timed at half of stock's time, or else its quickest."""
+    standings = search(lab, corpus, study)
     shares = latency.front_times(lab, corpus, study)
     quick = [one for one in standings.front if shares[one.run.id] <= 1 / 2]
     point = quick[-1] if quick else min(standings.front, key=lambda one: shares[one.run.id])

@@ -1,6 +1,7 @@
 """All that a study is to do, checked before anything is written or trained."""
 
 import dataclasses
+import functools
 from typing import Self
 
 from nmt_nas.errors import InputError
@@ -93,9 +94,17 @@ class Plan:
         """
         if not (self.search.is_race and self.search.race_size_bonus):
             return 1.0
-        own, usual = map(self.task.footprint, (candidate, Candidate()))
-        assert own and usual, "`make` has checked that the task can tell."
-        return float((own.parameters / usual.parameters) ** self.search.race_size_bonus)
+        relative_size = self._parameters(candidate) / self._stock_parameters
+        return float(relative_size**self.search.race_size_bonus)
+
+    @functools.cached_property
+    def _stock_parameters(self) -> int:
+        return self._parameters(Candidate())
+
+    def _parameters(self, candidate: Candidate) -> int:
+        footprint = self.task.footprint(candidate)
+        assert footprint, "`make` has checked that the task can tell."
+        return footprint.parameters
 
 
 def _check_search(task: Task, space: Space, search: SearchSettings) -> None:
