@@ -65,7 +65,7 @@ class Study:
                 return stack.enter_context(work_queue.start_workers(self.budget))
 
             with progress_bar("Children", plan.budget.max_children) as show:
-                monitor = Monitor(self.search.reward_metric, plan.budget, show, later_minutes)
+                monitor = Monitor(plan.rewards.metric, plan.budget, show, later_minutes)
                 lag = schedule.lag if schedule else 0
                 driver = Driver(plan, folder, store, monitor, workers, lag)
                 driver.run()

@@ -222,6 +222,15 @@ def test_a_bonus_for_size_decides_who_leaves_both_short_rounds(tmp_path, in_proc
     assert 2 - width not in widths(second)
 
 
+@pytest.mark.parametrize(("bonus", "title"), [(0.0, "best"), (0.4, "best by reward")])
+def test_the_log_says_when_its_leader_lacks_the_best_score(
+    tmp_path, in_process, caplog, bonus, title
+):
+    with caplog.at_level(logging.INFO, "nmt_nas"):
+        race(tmp_path, Misleading(), "random", bonus=bonus)
+    assert re.findall(r"\| (best\D*) \d", caplog.text)[-1] == title
+
+
 def test_a_bonus_for_size_needs_sizes(tmp_path, in_process, monkeypatch):
     monkeypatch.setattr(Landscape, "footprint", Task.footprint)
     with pytest.raises(InputError, match="--race_size_bonus needs a block model"):
