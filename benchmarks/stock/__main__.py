@@ -63,9 +63,18 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
     "front_tatoeba": functools.partial(latency.front_times, corpus="tatoeba"),
     "as_long_multi30k": functools.partial(searches.train_as_long, corpus="raw_multi30k"),
     "as_long_tatoeba": functools.partial(searches.train_as_long, corpus="tatoeba"),
-    "rounds": functools.partial(searches.first_round_against_last, corpus="tatoeba"),
-    "rounds_multi30k": functools.partial(searches.first_round_against_last, corpus="raw_multi30k"),
-    "size_bonus": functools.partial(size_bonus.replay, corpus="tatoeba"),
+    "rounds": functools.partial(
+        searches.first_round_against_last, corpus="tatoeba", study="random"
+    ),
+    "rounds_multi30k": functools.partial(
+        searches.first_round_against_last, corpus="raw_multi30k", study="search"
+    ),
+    "size_bonus": functools.partial(
+        size_bonus.replay, corpus="tatoeba", study_names=("search", "random")
+    ),
+    "size_bonus_multi30k": functools.partial(
+        size_bonus.replay, corpus="raw_multi30k", study_names=("search",)
+    ),
     "auto": functools.partial(deadlines.run_auto, corpus="raw_multi30k"),
 }
 PARSER = Parser(lambda: FlagGroups((Lab,)))

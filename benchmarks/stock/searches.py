@@ -39,15 +39,15 @@ def search(lab: Lab, corpus: str, name: str = "search") -> Standings:
     return lab.standings(corpus, name)
 
 
-def random_first_round(lab: Lab, corpus: str) -> tuple[Values, list[Standing]]:
-    """Gives the random search's settings, and its children but for the leader's variants.
+def first_round(lab: Lab, corpus: str, study: str) -> tuple[Values, list[Standing]]:
+    """Gives a study's settings, and its children but for the leader's variants.
 
     A study that has begun its second round need not end first.
     """
-    folder = lab.study_dir(corpus, "random")
+    folder = lab.study_dir(corpus, study)
     if not _has_heats(folder):
-        search(lab, corpus, "random")
-    standings = lab.standings(corpus, "random")
+        search(lab, corpus, study)
+    standings = lab.standings(corpus, study)
     with Store(folder) as store:
         proposed = store.proposed_ids()
     return standings.settings, [one for one in standings.by_stage[0] if one.run.id in proposed]
@@ -63,18 +63,18 @@ def train_as_long(lab: Lab, corpus: str) -> None:
     lab.table("as_long_as_a_search").row({"corpus": corpus}, work)
 
 
-def first_round_against_last(lab: Lab, corpus: str) -> None:
-    """Trains the random search's first children to the end. No score has chosen them."""
-    settings, ranked = random_first_round(lab, corpus)
+def first_round_against_last(lab: Lab, corpus: str, study: str) -> None:
+    """Trains a study's first children to the end. TPE too draws those at random."""
+    settings, ranked = first_round(lab, corpus, study)
     children = [one for one in ranked if not one.run.is_baseline]
     children = sorted(children, key=lambda one: one.run.id)[:_CANDIDATES]
     entrants = [Entrant(one.run.architecture, one.run.candidate, Role.FINALIST) for one in children]
-    folder = lab.study_dir(corpus, "random") / "to_the_end"
+    folder = lab.study_dir(corpus, study) / "to_the_end"
     race = {"corpus": corpus, "cap_dropout": settings["cap_dropout"]}
 
     @functools.cache
     def last_round() -> DevChoice:
-        planned, _ = plan_comparison(lab, corpus, "random")
+        planned, _ = plan_comparison(lab, corpus, study)
         choice = DevChoice(planned.task, entrants, [settings["random_seed"]], planned.metrics[0])
         choice.run(folder, WorkerConfig())
         return choice

@@ -1,6 +1,7 @@
 """Would --race_size_bonus have helped a short round to predict the last? It trains nothing."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchmarks.agreement import spearman
@@ -20,10 +21,11 @@ class _Child(NamedTuple):
     last_sacrebleu: float
 
 
-def replay(lab: Lab, corpus: str) -> None:
-    studies = [lab.standings(corpus, name) for name in ("search", "random")]
+def replay(lab: Lab, corpus: str, study_names: Sequence[str]) -> None:
+    """The random children that were trained to the end are the last study's."""
+    studies = [lab.standings(corpus, name) for name in study_names]
     groups = {
-        ("random", 1): _trained_to_the_end(lab, corpus, studies[1]),
+        ("random", 1): _trained_to_the_end(lab, corpus, studies[-1]),
         ("promoted", 1): _promoted(studies, round_index=0),
         ("promoted", 2): _promoted(studies, round_index=1),
     }
@@ -36,8 +38,8 @@ def replay(lab: Lab, corpus: str) -> None:
             lab.table("size_bonus").row(key, functools.partial(spearman, rewards, last))
 
 
-def _trained_to_the_end(lab: Lab, corpus: str, random: Standings) -> list[_Child]:
-    sizes = {one.run.architecture: one.footprint.parameters for one in random.by_stage[0]}
+def _trained_to_the_end(lab: Lab, corpus: str, study: Standings) -> list[_Child]:
+    sizes = {one.run.architecture: one.footprint.parameters for one in study.by_stage[0]}
     return [
         _Child(
             float(row["first_bits_per_character"]),

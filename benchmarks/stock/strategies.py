@@ -83,7 +83,7 @@ class StandIn(Task):
 
 
 def compare_strategies(lab: Lab, corpus: str) -> None:
-    settings, children = searches.random_first_round(lab, corpus)
+    settings, children = searches.first_round(lab, corpus, "random")
     space = SpaceConfig.from_values(settings)
     task = StandIn(Fit.of(space.build(), children))
     for strategy in STRATEGIES:

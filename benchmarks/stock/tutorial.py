@@ -23,7 +23,7 @@ _FLAGS = {
 }
 # A few minutes are about one pass over a large corpus. These are all flags of the tutorial's own.
 _HASTY = {"dropout": 0.0, "learning_rate": 0.004, "num_sampled_softmax": 1500}
-_RECIPES: tuple[Values, ...] = (
+_FOR_ONE_PASS: tuple[Values, ...] = (
     {"num_units": 128},
     {"num_units": 128, **_HASTY, "num_sampled_softmax": 0},
     {"num_units": 128, **_HASTY},
@@ -33,6 +33,17 @@ _RECIPES: tuple[Values, ...] = (
     {"num_units": 192, **_HASTY},
     {"num_units": 192, **_HASTY, "batch_size": 64},
 )
+# The same minutes are many passes over a small corpus, where dropout may pay.
+_DROPPING = {**_HASTY, "dropout": 0.2}
+_FOR_MANY_PASSES: tuple[Values, ...] = (
+    {"num_units": 128, **_HASTY, "learning_rate": 0.008},
+    {"num_units": 128, **_DROPPING},
+    {"num_units": 128, **_DROPPING, "learning_rate": 0.008},
+    {"num_units": 192, **_DROPPING},
+    {"num_units": 192, **_DROPPING, "learning_rate": 0.008},
+    {"num_units": 256, **_DROPPING},
+)
+_RECIPES = {"tatoeba": _FOR_ONE_PASS, "raw_multi30k": _FOR_MANY_PASSES}
 
 
 def tuned(lab: Lab, corpus: str, study: Values) -> tuple[TranslationTask, Candidate]:
@@ -49,6 +60,7 @@ def tuned(lab: Lab, corpus: str, study: Values) -> tuple[TranslationTask, Candid
         return Entrant(candidate.label, candidate, Role.FINALIST)
 
     task = TranslationTask.open(Path(data_dir), planner.settings_for({}))
-    choice = DevChoice(task, list(map(entrant, _RECIPES)), [study["random_seed"]], SACREBLEU)
+    entrants = list(map(entrant, _RECIPES[corpus]))
+    choice = DevChoice(task, entrants, [study["random_seed"]], SACREBLEU)
     folder = lab.study_dir(corpus, f"tutorial_{SUBFOLDER}")
     return task, choice.run(folder, WorkerConfig())[0].candidate
