@@ -30,6 +30,8 @@ def replay(lab: Lab, corpus: str, study_names: Sequence[str]) -> None:
         ("promoted", 2): _promoted(studies, round_index=1),
     }
     for (name, short_round), children in groups.items():
+        if not children:  # The random ones have yet to be trained to the end.
+            continue
         last = [child.last_sacrebleu for child in children]
         for bonus in _BONUSES:
             rewards = [_REWARDS.of(one.short_bits) * one.parameters**bonus for one in children]
