@@ -11,6 +11,9 @@ def unit_rms(rows: tf.Tensor, parts: int = 1, gain: tf.Tensor | None = None) -> 
     """Computes gain * x / √(mean(x²) + ε), for each of the `parts` equal pieces x of every row.
 
     `rows` is [rows, width], and `gain` a scalar.
+
+    A piece of zeros, as token dropout leaves, passes no gradient back. The formula would multiply
+    it by 1 / √ε, and a dozen norms in a row would make that overflow.
     """
     width = rows.shape[1]
     depth = width // parts
@@ -18,13 +21,15 @@ def unit_rms(rows: tf.Tensor, parts: int = 1, gain: tf.Tensor | None = None) -> 
 
     # What the forward pass keeps for the backward pass.
     pieces: tf.Tensor = None  # [rows × parts, depth]
+    squares: tf.Tensor = None  # [rows × parts, 1]
     inverse_rms: tf.Tensor = None  # [rows × parts, 1]
     factors: tf.Tensor = None  # [rows × parts, 1]
 
     def forward() -> list[tf.Tensor]:
-        nonlocal pieces, inverse_rms, factors
+        nonlocal pieces, squares, inverse_rms, factors
         pieces = tf.reshape(rows, [-1, depth])
-        inverse_rms = tf.math.rsqrt(_row_sums(tf.square(pieces)) * (1 / depth) + _EPSILON)
+        squares = _row_sums(tf.square(pieces))
+        inverse_rms = tf.math.rsqrt(squares * (1 / depth) + _EPSILON)
         factors = inverse_rms if gain is None else inverse_rms * gain
         return [tf.reshape(pieces * factors, [-1, width])]
 
@@ -33,7 +38,8 @@ def unit_rms(rows: tf.Tensor, parts: int = 1, gain: tf.Tensor | None = None) -> 
         grad = tf.reshape(grad, [-1, depth])
         gain_grads = _row_sums(grad * pieces) * inverse_rms
         along_pieces = pieces * (gain_grads * inverse_rms * (1 / depth))
-        rows_grad = tf.reshape((grad - along_pieces) * factors, [-1, width])
+        factors_or_zero = factors * tf.sign(squares)
+        rows_grad = tf.reshape((grad - along_pieces) * factors_or_zero, [-1, width])
         return [rows_grad] if gain is None else [rows_grad, tf.reduce_sum(gain_grads)]
 
     return with_gradient(forward, inputs, backward)[0]

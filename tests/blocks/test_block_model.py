@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from nmt_nas.api import NMT_NAS
+from nmt_nas.layers.dropout import Dropout
 from nmt_nas.models.blocks.config import BlockConfig
 from nmt_nas.models.blocks.cost import decoding_cost, step_cost
 from nmt_nas.models.blocks.model import BlockModel
@@ -185,6 +186,26 @@ def test_a_tree_that_squares_its_state_stays_finite():
         total = model.loss(BATCH).total
     gradients = tape.gradient(total, model.trainable_weights)
     assert all(np.isfinite(value).all() for value in [total, *gradients])
+
+
+@pytest.mark.parametrize("biases", [False, True])
+@pytest.mark.parametrize("norm", ["rms", "layer"])
+def test_a_sentence_that_loses_every_token_has_an_ordinary_gradient(norm, biases, monkeypatch):
+    def drop_the_first_sentence(_, rows, rate):
+        return rows * tf.cast(tf.range(len(rows)) >= ARRAYS[1][0], tf.float32)[:, None]
+
+    def gradient_norm():
+        with tf.GradientTape() as tape:
+            total = model.loss(BATCH, SEED).total
+        return float(tf.linalg.global_norm(tape.gradient(total, list(model.named.values()))))
+
+    values = {**MODERN, "norm": norm, "norm_position": "after", "biases": biases, "dropout": 0.0}
+    config = BlockConfig("6x:conv+self:2+ffn/conv+self:2+cross+ffn", WIDTH, **values)
+    model = BlockModel(config, VOCABULARY, VOCABULARY)
+    model.initialize(seed=1)
+    usual = gradient_norm()
+    monkeypatch.setattr(Dropout, "whole_rows", drop_the_first_sentence)
+    assert usual / 10 < gradient_norm() < usual * 10
 
 
 def test_the_cost_counts_the_weights_that_the_model_has():
