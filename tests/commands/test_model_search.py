@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import json
+import math
 import shlex
 import sqlite3
 
@@ -18,6 +19,7 @@ from nmt_nas.models.blocks.ctranslate2_form import obstacle
 from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
+from nmt_nas.training.trainer import Trainer
 from nmt_nas.translation.budget import SPEED_NAMES
 from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.model_folder import ModelFolder
@@ -275,6 +277,23 @@ def test_auto_resumes_and_leaves_a_model_an_export_and_a_report(
     assert (built.bleu, built.chrf) == (scores["bleu"], scores["chrf"])
     assert cli(*command).out == printed.out == f"{built.text}\n"
     assert "--max_minutes=8.0 (saved: 5.0)" in cli(*command, "--max_minutes=8", status=2).err
+
+
+def test_after_a_divergence_auto_gives_a_command_with_half_the_rate(
+    cli, tmp_path, two_steps, monkeypatch
+):
+    monkeypatch.setattr(splitting, "USEFUL_PASSES", math.inf)
+    monkeypatch.setattr(Trainer, "_make_step", lambda *_: [9.0, 3.0, 3.0, 6.0, math.nan])
+    out = tmp_path / "my models"
+    limit = "--max_parameters=50000"
+    printed = cli("auto", *FILES, "--max_minutes=5", limit, f"--out_dir={out}", status=1)
+    assert "diverged at step 1" in printed.err
+
+    _, *command = shlex.split(printed.err.splitlines()[-1])
+    cli(*command, f"--out_dir={tmp_path}/again", status=1)
+    first, again = (ModelFolder.open(path).settings for path in (out / "model", tmp_path / "again"))
+    halved = {"learning_rate": first.training.learning_rate / 2}
+    assert again.values() == first.values() | halved
 
 
 def test_auto_recovers_from_bad_input_in_the_same_folder(cli, tmp_path, known_speed):

@@ -14,6 +14,8 @@ from nmt_nas.files import write_lines
 from nmt_nas.limits import Limits
 from nmt_nas.scores import Sample
 from nmt_nas.search.results import Step
+from nmt_nas.settings import Values, as_flag
+from nmt_nas.translation.model_folder import ModelFolder
 
 
 def write_report(folder: AutoFolder) -> None:
@@ -48,6 +50,15 @@ def built(folder: AutoFolder) -> Built:
             ]
         ),
     )
+
+
+def after_divergence(folder: AutoFolder, step: int, keywords: Values) -> str:
+    """`auto` has no flags for the recipe, and would resume into the same step."""
+    rate = ModelFolder.open(folder.model_dir).settings.training.learning_rate
+    gentler = {**keywords, "learning_rate": rate / 2, "out_dir": "MODEL_DIR"}
+    flags = [as_flag(name, value) for name, value in gentler.items() if value]
+    command = shlex.join(["nmt-nas", "train", *flags])
+    return f"The final model diverged at step {step}. To train it at half the rate:\n  {command}"
 
 
 def _sentences(folder: AutoFolder) -> list[str]:

@@ -15,13 +15,14 @@ from nmt_nas.api.suggestions import Suggestions
 from nmt_nas.api.translation_models import TranslationModels
 from nmt_nas.cli.parser import Keyword, PathLike
 from nmt_nas.console import counted
-from nmt_nas.errors import InputError
+from nmt_nas.errors import DivergedError, InputError, RunError
 from nmt_nas.folders import claim_folder
 from nmt_nas.limits import Limits
 from nmt_nas.settings import Values, fields_of
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.sources import training_source
 from nmt_nas.training.config import DeviceConfig
+from nmt_nas.training.result import Trained
 
 _log = logging.getLogger(__name__)
 _MODELS = TranslationModels(NMT_NAS)
@@ -129,11 +130,7 @@ def _build(folder: AutoFolder, settings: Values) -> None:
         minutes = min(max(left, split.train_minutes / _LEEWAY), split.train_minutes * _LEEWAY)
         folder.save(train_minutes=round(minutes, 2))
     if "examined" not in folder.record:
-        minutes = folder.record["train_minutes"]
-        _log.info("Training the final model, for %g minutes.", minutes)
-        trained = _MODELS.train(
-            out_dir=folder.model_dir, train_minutes=minutes, punctual=True, **model
-        )
+        trained = _train(folder, model)
         _log.info("Scoring the test set.")
         data = DataFolder.open(folder.data_dir)
         output_file = folder.path / f"test.{data.config.tgt}"
@@ -146,6 +143,16 @@ def _build(folder: AutoFolder, settings: Values) -> None:
         )
     answering.write_report(folder)
     folder.save(finished=True)
+
+
+def _train(folder: AutoFolder, model: dict[str, Any]) -> Trained:
+    minutes = folder.record["train_minutes"]
+    _log.info("Training the final model, for %g minutes.", minutes)
+    keywords = {**model, "train_minutes": minutes}
+    try:
+        return _MODELS.train(out_dir=folder.model_dir, punctual=True, **keywords)
+    except DivergedError as error:
+        raise RunError(answering.after_divergence(folder, error.step, keywords)) from None
 
 
 def _search(folder: AutoFolder, limits: Limits, split: Split) -> dict[str, Any]:
