@@ -84,6 +84,7 @@ def _as_it_began(saved: Values, given: Given) -> Values:
         "space_version": saved.get("space_version", 1),
         "cap_dropout": saved.get("cap_dropout", False),
         "race_size_bonus": saved.get("race_size_bonus", 0.0),
+        "race_size_bonus_rounds": saved.get("race_size_bonus_rounds", 0),
         "strategy": saved["strategy"],
     }
     return {name: value for name, value in began_with.items() if name not in given.own_names}

@@ -36,6 +36,9 @@ class SearchConfig(Config):
         at_least=0,
         at_most=10,
     )
+    race_size_bonus_rounds: int = setting(
+        0, "Only so many rounds have that bonus; 0 is every short one.", at_least=0, at_most=10
+    )
     hurdles: str = setting(
         "", "Shares of a child's steps, such as 0.25,0.5, at which the weak ones stop."
     )

@@ -258,7 +258,7 @@ class Driver:
         if score is None:
             return None if outcome.state is State.FAILED else 0.0
         reward = self._plan.rewards.of(score, outcome.parameters, outcome.step_seconds)
-        reward *= self._plan.size_bonus(run.candidate)
+        reward *= self._plan.size_bonus(run.candidate, round_index=0)
         if outcome.state is State.STOPPED:  # It never earns more than a child that went further.
             ceiling = self._store.lowest_reward_past(outcome.steps)
             if ceiling is not None:

@@ -86,13 +86,14 @@ class Plan:
         """Predicts one run of each round. They are 0 if the task has no formula."""
         return list(map(self.task.worker_seconds, self.search.round_shares()))
 
-    def size_bonus(self, candidate: Candidate) -> float:
-        """Gives the factor for its reward in a race's short rounds.
+    def size_bonus(self, candidate: Candidate, round_index: int) -> float:
+        """Gives the factor for its reward in one of a race's short rounds.
 
         There a small model's extra steps count for more than its limits, which show only later.
         The sizes are those at the final budget.
         """
-        if not (self.search.is_race and self.search.race_size_bonus):
+        rounds = self.search.race_size_bonus_rounds or self.search.race_rounds
+        if not (self.search.is_race and self.search.race_size_bonus and round_index < rounds):
             return 1.0
         relative_size = self._parameters(candidate) / self._stock_parameters
         return float(relative_size**self.search.race_size_bonus)

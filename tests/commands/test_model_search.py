@@ -168,13 +168,15 @@ def test_a_race_resumes_with_its_own_space_and_strategy(
 ):
     flags = ["--preset=stock_search", "--race_rounds=2", "--max_children=1"]
     flags += ["--keep_fixed=vocab_scale", f"--data_dir={pieces}", f"--out_dir={tmp_path}"]
-    older = ["--space_version=1", "--strategy=evolution", "--nocap_dropout", "--race_size_bonus=0"]
+    older = ["--space_version=1", "--strategy=evolution", "--nocap_dropout"]
+    older += ["--race_size_bonus=0", "--race_size_bonus_rounds=0"]
     first = cli("search", *flags, *older, "--heads=2")
     with contextlib.closing(sqlite3.connect(tmp_path / "study.db")) as database, database:
-        database.execute("DELETE FROM settings WHERE name IN ('cap_dropout', 'race_size_bonus')")
+        database.execute("DELETE FROM settings WHERE name = 'cap_dropout' OR name LIKE '%bonus%'")
     assert "(saved: False)" in cli("search", *flags, "--cap_dropout", status=2).err
     assert cli("search", *flags).out == cli("search", *flags, "--heads=2").out == first.out
-    for flag in ("--space_version=2", "--strategy=tpe", "--race_size_bonus=0.4"):
+    newer = ["--space_version=2", "--strategy=tpe"]
+    for flag in (*newer, "--race_size_bonus=0.4", "--race_size_bonus_rounds=1"):
         assert flag in cli("search", *flags, flag, status=2).err
     refused = cli("search", *flags, "--keep_fixed=qk_norm", status=2)
     assert "--keep_fixed=cap_dropout,heads,qk_norm (saved: " in refused.err

@@ -66,7 +66,16 @@ class Landscape(Task):
         return 60 * share
 
 
-def race(folder, task=None, strategy="evolution", space=None, race_seeds=3, bonus=0.0, **budget):
+def race(
+    folder,
+    task=None,
+    strategy="evolution",
+    space=None,
+    race_seeds=3,
+    bonus=0.0,
+    bonus_rounds=0,
+    **budget,
+):
     search = Search(
         strategy,
         "bits_per_character",
@@ -74,6 +83,7 @@ def race(folder, task=None, strategy="evolution", space=None, race_seeds=3, bonu
         race_rounds=3,
         race_seeds=race_seeds,
         race_size_bonus=bonus,
+        race_size_bonus_rounds=bonus_rounds,
         final_metric="sacrebleu",
         population_size=8,
         tournament_size=8,
@@ -220,6 +230,17 @@ def test_a_bonus_for_size_decides_who_leaves_both_short_rounds(tmp_path, in_proc
     assert [one.run.reward for one in first] == pytest.approx(expected)
     assert widths(last).count(width) >= widths(second).count(width) > 0
     assert 2 - width not in widths(second)
+
+
+@pytest.mark.parametrize(("bonus_rounds", "pick"), [(0, max), (1, min), (2, max)])
+def test_a_bonus_for_size_can_end_after_the_first_round(tmp_path, in_process, bonus_rounds, pick):
+    standings = race(tmp_path, Misleading(), "random", bonus=0.4, bonus_rounds=bonus_rounds)
+    first, second, last, _ = (
+        {one.run.candidate.get("width_scale", 1) for one in ranked if not one.run.is_baseline}
+        for ranked in standings.by_stage
+    )
+    assert min(first) < min(second) < max(second)
+    assert last & {min(second), max(second)} == {pick(second)}
 
 
 @pytest.mark.parametrize(("bonus", "title"), [(0.0, "best"), (0.4, "best by reward")])

@@ -77,7 +77,8 @@ class Race:
             self._run_stage(stages, search.race_rounds - 1, finalists, search.race_seeds)
 
     def _reward(self, standing: Standing) -> float:
-        return self.plan.rewards.of(standing.score) * self.plan.size_bonus(standing.run.candidate)
+        bonus = self.plan.size_bonus(standing.run.candidate, standing.round_index)
+        return self.plan.rewards.of(standing.score) * bonus
 
     def _distinct(self, ranked: Sequence[Standing]) -> list[Standing]:
         """Two scales may round to one model, which needs only one place. A baseline keeps its."""
