@@ -6,7 +6,9 @@ import shutil
 from pathlib import Path
 
 from benchmarks.jobs import as_flags, execute
+from benchmarks.stock import searches
 from benchmarks.stock.trials import NMT_NAS, Lab, Row
+from nmt_nas.runtime import describe_machine
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.translation.model_folder import ModelFolder
 
@@ -17,13 +19,19 @@ def run_auto(lab: Lab, corpus: str) -> None:
     for minutes in MINUTES:
         work = functools.partial(_auto, lab, corpus, minutes)
         row = lab.table("auto").row({"corpus": corpus, "minutes": minutes}, work)
-        # Stock gets all that preparing, scoring and exporting have left, with any that went unused.
-        used = float(row["search_minutes"]) + float(row["train_minutes"])
-        unused = max(0.0, minutes - float(row["seconds"]) / 60)
-        left = round(used + unused, 2)
-        flags = {"preset": "stock", "train_minutes": left, "punctual": True, "random_seed": 2}
-        work = functools.partial(lab.train, lab.data_dir(corpus), flags, scores_test=True)
+        work = functools.partial(_stock_beside, lab, corpus, row)
         lab.table("stock_beside_auto").row({"corpus": corpus, "minutes": minutes}, work)
+
+
+def _stock_beside(lab: Lab, corpus: str, auto: Row) -> Row:
+    """It gets all that preparing, scoring and exporting have left, with any that went unused."""
+    used = float(auto["search_minutes"]) + float(auto["train_minutes"])
+    unused = max(0.0, float(auto["minutes"]) - float(auto["seconds"]) / 60)
+    flags = {"train_minutes": round(used + unused, 2), "random_seed": 2}
+    if auto["machine"] != describe_machine():  # Its clock would buy other steps than auto's did.
+        return searches.train_by_formula(lab, corpus, flags)
+    by_the_clock = {"preset": "stock", "punctual": True, **flags}
+    return lab.train(lab.data_dir(corpus), by_the_clock, scores_test=True)
 
 
 def _auto(lab: Lab, corpus: str, minutes: float) -> Row:

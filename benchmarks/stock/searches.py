@@ -54,13 +54,17 @@ def first_round(lab: Lab, corpus: str, study: str) -> tuple[Values, list[Standin
 
 
 def train_as_long(lab: Lab, corpus: str) -> None:
-    """Stock gets the steps that those hours buy on the machine that began the search."""
+    work = functools.partial(train_by_formula, lab, corpus, {"train_minutes": SEARCH_MINUTES})
+    lab.table("as_long_as_a_search").row({"corpus": corpus}, work)
+
+
+def train_by_formula(lab: Lab, corpus: str, flags: Values) -> Row:
+    """Stock gets the steps that its minutes buy on the machine that began the search."""
     data_dir = lab.data_dir(corpus)
     speed = lab.standings(corpus).settings["speed"]
-    layers = api.NMT_NAS.read("train", {"preset": "stock", "train_minutes": SEARCH_MINUTES}).layers
-    flags = planning.plan(api.NMT_NAS, layers, data_dir, saved={"speed": speed}).settings.values()
-    work = functools.partial(lab.train, data_dir, flags, scores_test=True, is_timed=False)
-    lab.table("as_long_as_a_search").row({"corpus": corpus}, work)
+    layers = api.NMT_NAS.read("train", {"preset": "stock", **flags}).layers
+    planned = planning.plan(api.NMT_NAS, layers, data_dir, saved={"speed": speed})
+    return lab.train(data_dir, planned.settings.values(), scores_test=True, is_timed=False)
 
 
 def first_round_against_last(lab: Lab, corpus: str, study: str) -> None:
