@@ -43,6 +43,7 @@ EXPERIMENTS: dict[str, Callable[[Lab], object]] = {
         budgets.train, corpus="multi30k", budgets=("T/3", "T"), precision="bfloat16"
     ),
     "tatoeba": functools.partial(budgets.train, corpus="tatoeba", budgets=("T/3", "T")),
+    "plan_versions": budgets.compare_plan_versions,
     "peers": functools.partial(peers.race, corpus="multi30k"),
     "peers_tatoeba": functools.partial(peers.race, corpus="tatoeba"),
     "peer_decoding": peers.greedy_speed,

@@ -15,7 +15,6 @@ from nmt_nas.search.standings import Standing, Standings
 from nmt_nas.search.store import Store
 from nmt_nas.search.study_format import STUDY_FILE
 from nmt_nas.settings import Values
-from nmt_nas.translation.budget import SPEED_NAMES
 
 SEARCH_MINUTES = 180
 _CORPORA = ("tatoeba", "raw_multi30k")
@@ -34,8 +33,7 @@ def search(lab: Lab, corpus: str, name: str = "search") -> Standings:
         minutes = first["train_minutes"] if first else lab.minutes("T/2")
         budget = {"train_minutes": minutes, "max_minutes": SEARCH_MINUTES}
         keywords = {"preset": "stock_search", **budget, **_STUDIES[name], **keywords}
-    speeds = {name: first[name] for name in SPEED_NAMES if first}
-    searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), speeds)
+    searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), like=first)
     return lab.standings(corpus, name)
 
 
@@ -61,10 +59,14 @@ def train_as_long(lab: Lab, corpus: str) -> None:
 def train_by_formula(lab: Lab, corpus: str, flags: Values) -> Row:
     """Stock gets the steps that its minutes buy on the machine that began the search."""
     data_dir = lab.data_dir(corpus)
-    speed = lab.standings(corpus).settings["speed"]
+    settings = stock_by_formula(data_dir, flags, lab.standings(corpus).settings)
+    return lab.train(data_dir, settings, scores_test=True, is_timed=False)
+
+
+def stock_by_formula(data_dir: str, flags: Values, study: Values) -> Values:
+    """Gives stock's settings, with a study's speed and its version of the plan."""
     layers = api.NMT_NAS.read("train", {"preset": "stock", **flags}).layers
-    planned = planning.plan(api.NMT_NAS, layers, data_dir, saved={"speed": speed})
-    return lab.train(data_dir, planned.settings.values(), scores_test=True, is_timed=False)
+    return planning.plan(api.NMT_NAS, layers, data_dir, saved=study).settings.values()
 
 
 def first_round_against_last(lab: Lab, corpus: str, study: str) -> None:

@@ -51,7 +51,7 @@ def tuned(lab: Lab, corpus: str, study: Values) -> tuple[TranslationTask, Candid
     data_dir = lab.data_dir(corpus)
     flags = {**_FLAGS, "train_minutes": study["train_minutes"]}
     layers = api.NMT_NAS.read("train", flags).layers
-    planner = planning.plan(api.NMT_NAS, layers, data_dir, saved={"speed": study["speed"]}).planner
+    planner = planning.plan(api.NMT_NAS, layers, data_dir, saved=study).planner
     assert planner, "A budget in minutes has one."
 
     def entrant(recipe: Values) -> Entrant:

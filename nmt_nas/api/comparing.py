@@ -71,9 +71,10 @@ def plan(binary: Binary, given: Given) -> tuple[Comparison, Path]:
     flags = CompareFlags.from_values(merge(layers))
     flags.require("data_dir", *(() if study else ("out_dir",)))
     folder = Path(flags.out_dir or Path(flags.study_dir) / STUDY_SUBFOLDER).expanduser()
-    # With the study's speeds, a finalist has the size and the steps that it had in the race.
-    speeds = {**study, **saved_settings(folder)}
-    settings, planner = planning.plan(binary, layers, flags.data_dir, saved=speeds)
+    # With the study's plan, a finalist has the size and the steps that it had in the race.
+    studys_plan = study if study.get("speed") else {}
+    saved = {**studys_plan, **saved_settings(folder)}
+    settings, planner = planning.plan(binary, layers, flags.data_dir, saved=saved)
     binary.refuse_foreign(given, settings)
     kind = binary.task_class(study.get("task", ""))
     if not issubclass(kind, TrainingTask):

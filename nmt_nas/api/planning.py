@@ -22,7 +22,7 @@ from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.training.config import DeviceConfig
 from nmt_nas.training.settings import RunSettings
 from nmt_nas.training.speed import Speed, machine_speed, speed_folder
-from nmt_nas.translation.budget import Estimator
+from nmt_nas.translation.budget import PLAN_VERSION, Estimator
 from nmt_nas.translation.settings import TranslationSettings
 
 _log = logging.getLogger(__name__)
@@ -76,7 +76,8 @@ def plan(
 ) -> Planned:
     """Resolves `layers`. Only a budget, --auto_size or a limit on latency reads the data.
 
-    Those need the machine's speeds too, unless a folder has `saved` them.
+    Those need the machine's speeds too, unless a folder has `saved` them. A folder also keeps its
+    version of the plan.
     """
     values = merge(layers)
     minutes = budget_minutes(layers)
@@ -102,7 +103,9 @@ def plan(
         wanted["worker_speed"] = _ONE_CORE if spares_gpus else _WORKER_DEVICES
     if for_search or limits.max_latency_ms:
         wanted["core_speed"] = _ONE_CORE if visible_cards() else _WORKER_DEVICES
-    estimator = Estimator(folder, **_speeds(wanted, settings.training.precision, saved or {}))
+    speeds = _speeds(wanted, settings.training.precision, saved or {})
+    version = saved.get("plan_version", 1) if saved else PLAN_VERSION
+    estimator = Estimator(folder, version=version, **speeds)
 
     given = settings.values()
     if is_sized:

@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def search(binary: Binary, given: Given, speeds: Values | None = None) -> list[Run]:
-    """With the `speeds` that another study has saved, a new one counts in that one's minutes."""
+def search(binary: Binary, given: Given, like: Values | None = None) -> list[Run]:
+    """`like` are another study's settings. A new one counts in its minutes, and plans as it did."""
     SearchFlags.from_values(given.values).require("out_dir")
     out_dir = Path(given.values["out_dir"]).expanduser()
     saved = _saved_settings(binary, out_dir, given)
-    study = study_for(binary, given, saved, speeds)
+    study = study_for(binary, given, saved, like)
     data_dir = given.values.get("data_dir", saved.get("data_dir"))
     notes = {
         "binary": binary.name,
@@ -46,7 +46,7 @@ def search(binary: Binary, given: Given, speeds: Values | None = None) -> list[R
     return study.run(out_dir, notes)
 
 
-def study_for(binary: Binary, given: Given, saved: Values, speeds: Values | None = None) -> "Study":
+def study_for(binary: Binary, given: Given, saved: Values, like: Values | None = None) -> "Study":
     """`saved` are the settings of the study to resume, if there is one."""
     layers = [planning.reopened(saved) or binary.implied_by_space(given.values), *given.layers]
     if saved.get("space") == MODEL_SPACE:
@@ -59,7 +59,7 @@ def study_for(binary: Binary, given: Given, saved: Values, speeds: Values | None
     if budget.full_preset:
         binary.presets.path(budget.full_preset)  # An unknown one fails now, and not hours later.
 
-    planned = planning.plan(binary, layers, flags.data_dir, saved=saved or speeds, for_search=True)
+    planned = planning.plan(binary, layers, flags.data_dir, saved=saved or like, for_search=True)
     child = planned.settings
     binary.refuse_foreign(given, child)
     task = binary.task_class(flags.task).create(flags.data_dir, child, settings.reward_metric)

@@ -24,7 +24,10 @@ _SCORING_A_SENTENCE = 1.5
 _SHARE_TO_READ = 0.7
 _SHARE_FOR_A_HYPOTHESIS = 0.6
 _SHARE_WITHOUT_DECODING = 0.15  # Of the time that all the scores take.
-SPEED_NAMES = ("speed", "worker_speed", "core_speed")
+_SPEED_NAMES = ("speed", "worker_speed", "core_speed")
+# A study or a comparison keeps the version with which it began, and so its sizes and its steps.
+# Version 1 reads every nth pair of a large corpus, and version 2 any one of each n.
+PLAN_VERSION = 2
 
 
 class Sample(NamedTuple):
@@ -71,11 +74,13 @@ class Estimator:
         speed: Speed,
         worker_speed: Speed | None = None,
         core_speed: Speed | None = None,
+        version: int = PLAN_VERSION,
     ) -> None:
         self.folder = folder
         self.speed = speed
         self.worker_speed = worker_speed
         self.core_speed = core_speed
+        self.version = version
         self._samples: dict[DataRequest, Sample] = {}
         self._batches: dict[Hashable, tuple[Load, int]] = {}
 
@@ -97,9 +102,10 @@ class Estimator:
         return Load(1, source, target, source, target, *sample.vocab_sizes)
 
     def values(self) -> dict[str, Any]:
-        """Gives the speeds, for a folder to store."""
-        speeds = {name: getattr(self, name) for name in SPEED_NAMES}
-        return {name: dataclasses.asdict(speed) for name, speed in speeds.items() if speed}
+        """Gives the speeds and the version, for a folder to store."""
+        speeds = {name: getattr(self, name) for name in _SPEED_NAMES}
+        known = {name: dataclasses.asdict(speed) for name, speed in speeds.items() if speed}
+        return {**known, "plan_version": self.version}
 
     def _estimate(self, settings: TranslationSettings, speed: Speed) -> Estimate:
         sample = self._sample(settings.data_request)
@@ -121,7 +127,8 @@ class Estimator:
 
     def _sample(self, request: DataRequest) -> Sample:
         if request not in self._samples:
-            corpus, share = ModelData(self.folder, request).spread_sample()
+            data = ModelData(self.folder, request)
+            corpus, share = data.spread_sample(is_regular=self.version == 1)
             dev_pairs = sum(1 for _ in self.folder.pairs("dev"))
             sizes = (len(corpus.source_vocabulary), len(corpus.target_vocabulary))
             self._samples[request] = Sample(corpus.lengths, share, sizes, dev_pairs)

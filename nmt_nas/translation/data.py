@@ -5,8 +5,10 @@ import functools
 import itertools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Protocol, Self
+
+import numpy as np
 
 from nmt_nas.errors import InputError
 from nmt_nas.text.config import SOURCE, TARGET
@@ -103,13 +105,20 @@ class ModelData:
         vocabularies = [side.vocabulary for side in self.sides]
         return Corpus(pairs, vocabularies, self._request.length_limits)
 
-    def spread_sample(self) -> tuple[Corpus, float]:
-        """Gives pairs from all over the training set, which may be sorted, and their share."""
+    def spread_sample(self, is_regular: bool = False) -> tuple[Corpus, float]:
+        """Gives a pair from each stretch of the training set, which may be sorted, and their share.
+
+        A regular sample has each stretch's first, which misleads where kinds of line take turns.
+        """
         count = sum(1 for _ in self._folder.pairs("train"))
         if not count:
             raise InputError(f"{self._folder.path} has no training pairs.")
         stride = math.ceil(count / _SAMPLE_PAIRS)
-        pairs = list(self._pairs("train", stride))
+        rows = np.arange(0, count, stride)
+        if not is_regular:
+            # NumPy never changes this generator's numbers, on which a study's plan depends.
+            rows += np.random.RandomState(0).randint(stride, size=len(rows))
+        pairs = list(self._pairs("train", set(rows.tolist())))
         vocabularies = [side.vocabulary for side in self.sides]
         return Corpus(pairs, vocabularies, self._request.length_limits), len(pairs) / count
 
@@ -124,8 +133,10 @@ class ModelData:
         is_whole = len(sample) < _SAMPLE_PAIRS
         warn_of_losses(sample, "the" if is_whole else f"the first {_SAMPLE_PAIRS:,}")
 
-    def _pairs(self, split: str, stride: int = 1) -> Iterator[Pair]:
-        for source, target in itertools.islice(self._folder.pairs(split), 0, None, stride):
+    def _pairs(self, split: str, rows: Container[int] | None = None) -> Iterator[Pair]:
+        for row, (source, target) in enumerate(self._folder.pairs(split)):
+            if rows is not None and row not in rows:
+                continue
             if self._splits_again:
                 source = " ".join(self.tokenizer.split_again(source, SOURCE))
                 target = " ".join(self.tokenizer.split_again(target, TARGET))

@@ -20,7 +20,6 @@ from nmt_nas.search.standings import Standings
 from nmt_nas.search.store import Store
 from nmt_nas.text.vocabulary import SPECIAL_TOKENS
 from nmt_nas.training.trainer import Trainer
-from nmt_nas.translation.budget import SPEED_NAMES
 from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.model_folder import ModelFolder
 from nmt_nas.translation.search_task import TranslationTask
@@ -224,17 +223,16 @@ def test_a_search_that_cannot_work_says_why(cli, pieces, tmp_path, known_speed, 
 def test_a_new_study_can_count_in_the_minutes_of_another_machine(
     pieces, tmp_path, made_up_scores, uncounted, known_speed
 ):
-    def search(name, speeds=None):
+    def search(name, like=None):
         race = {"max_children": 2, "race_rounds": 1, "max_minutes": 0, "train_minutes": 1}
         keywords = {"space": "model", **race, "data_dir": pieces, "out_dir": tmp_path / name}
-        searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), speeds)
+        searching.search(api.NMT_NAS, api.NMT_NAS.read("search", keywords), like)
         with Store(tmp_path / name) as store:
             return store.settings()
 
     first = search("first")
     known_speed["speed"] = known_speed["speed"].slower(0.5)
-    speeds = {name: first[name] for name in SPEED_NAMES}
-    assert search("alike", speeds)["num_train_steps"] == first["num_train_steps"]
+    assert search("alike", first)["num_train_steps"] == first["num_train_steps"]
     assert search("own")["num_train_steps"] != first["num_train_steps"]
 
 

@@ -59,11 +59,13 @@ SIZES = (
     Size(3, 2, 96, Reach(1.0, 0.02)),
     Size(3, 2, 128, Reach(2.5, 0.1)),
     Size(4, 3, 128, Reach(3.5, 0.2)),
-    Size(5, 3, 192, Reach(12, 0.4)),
+    Size(5, 3, 192, Reach(12, 0.5)),
     Size(6, 4, 256, Reach(35, 1.5)),
     Size(6, 4, 384, Reach(120, 8)),
     Size(6, 6, 512, Reach(400, 30)),
 )
+# Where version 1 of the plan differs, by encoder layers, decoder layers and width.
+_NEEDS_IN_VERSION_1 = {(5, 3, 192): Reach(12, 0.4)}
 # What stock gives up under --engine=ctranslate2. `ctranslate2_form.py` has the reasons.
 FOR_CTRANSLATE2 = {"encoder_layer": "self+ffn", "decoder_layer": "self+cross+ffn", "qk_norm": False}
 FIXED_FOR_CTRANSLATE2 = (*FOR_CTRANSLATE2, "self_program", "cross_program", "conv_size", "rnn_cell")
@@ -99,7 +101,8 @@ def choose(
     size = next(filter(is_within_limits, (SIZES[0], *_ONLY_FOR_LIMITS)), _ONLY_FOR_LIMITS[-1])
     for larger in SIZES[1:]:
         _, reach = settle(larger, _NO_CHANGES)
-        is_too_large = reach.trained < larger.needs.trained or reach.corpus < larger.needs.corpus
+        needs = _needs(larger, estimator.version)
+        is_too_large = reach.trained < needs.trained or reach.corpus < needs.corpus
         if is_too_large or not is_within_limits(larger):
             break
         size = larger
@@ -139,6 +142,11 @@ def recipe(
         "learning_rate": float(f"{changes.rate_scale * rate:.2g}"),
         "batch_tokens": 100 * math.ceil(changes.batch_scale * batch_tokens / 100),
     }
+
+
+def _needs(size: Size, plan_version: int) -> Reach:
+    older = _NEEDS_IN_VERSION_1 if plan_version == 1 else {}
+    return older.get((size.encoder_layers, size.decoder_layers, size.width), size.needs)
 
 
 def _for_speed(estimate: Estimate, changes: StockChanges) -> Values:
