@@ -21,6 +21,7 @@ import tensorflow as tf
 
 from nmt_nas.__main__ import main
 from nmt_nas.api import planning
+from nmt_nas.api.planner import Planner
 from nmt_nas.nmt import main as tutorial_main
 from nmt_nas.runtime import collect_garbage_less_often
 from nmt_nas.search import workers as work_queue
@@ -28,8 +29,10 @@ from nmt_nas.text.config import TextConfig
 from nmt_nas.text.data_folder import DataFolder
 from nmt_nas.text.preparation import PrepareConfig, prepare
 from nmt_nas.training.speed import Speed
+from nmt_nas.translation.search_task import TranslationTask
 from tests import quick_tensorflow
 from tests.paths import CASES
+from tests.search.test_races import Landscape
 from tests.workers import ShuffledWorkers
 
 CORPUS = CASES / "corpus"
@@ -117,6 +120,19 @@ def known_speed(monkeypatch):
     machine = {"speed": Speed(product=2e-11, value=2e-10, launch=2e-6, tracing=5e-4, lanes=1)}
     monkeypatch.setattr(planning, "machine_speed", lambda *_: machine["speed"])
     return machine
+
+
+@pytest.fixture
+def made_up_scores(monkeypatch, in_process, known_speed):
+    task = Landscape()
+    monkeypatch.setattr(TranslationTask, "train", lambda _, job: task.train(job))
+    return task
+
+
+@pytest.fixture
+def uncounted(monkeypatch):
+    """Counting a child's parameters builds its model, which is slower than all else it needs."""
+    monkeypatch.setattr(Planner, "_parameters", lambda _, settings: settings.model.num_units)
 
 
 @pytest.fixture

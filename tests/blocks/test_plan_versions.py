@@ -8,11 +8,8 @@ import pytest
 
 from nmt_nas import api
 from nmt_nas.api import NMT_NAS, comparing, planning
-from nmt_nas.api.planner import Planner
 from nmt_nas.search.compare.retraining import SETTINGS_FILE
 from nmt_nas.translation import data
-from nmt_nas.translation.search_task import TranslationTask
-from tests.search.test_races import Landscape
 
 PAIRS = 3000
 SHORT, LONG = 2, 10
@@ -80,11 +77,8 @@ def test_version_1_widens_stock_on_a_smaller_corpus(tmp_path):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_race_resumes_and_is_compared_with_its_own_plan(
-    alternating, tmp_path, monkeypatch, in_process, version
+    alternating, tmp_path, monkeypatch, made_up_scores, uncounted, version
 ):
-    scores = Landscape()
-    monkeypatch.setattr(TranslationTask, "train", lambda _, job: scores.train(job))
-    monkeypatch.setattr(Planner, "_parameters", lambda _, settings: settings.model.num_units)
     race = {"space": "model", "max_children": 2, "race_rounds": 1, "max_minutes": 0}
     keywords = {**race, "train_minutes": 2, "data_dir": alternating, "out_dir": tmp_path}
     with monkeypatch.context() as older_release:

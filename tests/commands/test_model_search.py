@@ -24,7 +24,6 @@ from nmt_nas.translation.data import ModelData
 from nmt_nas.translation.model_folder import ModelFolder
 from nmt_nas.translation.search_task import TranslationTask
 from tests.paths import CASES
-from tests.search.test_races import Landscape
 
 CORPUS = CASES / "corpus"
 FILES = ["--src=src", "--tgt=tgt", f"--train_prefix={CORPUS}/train"]
@@ -36,19 +35,6 @@ def pieces(tmp_path_factory):
     files = {"train_prefix": CORPUS / "train", "dev_size": 3, "test_size": 3}
     api.prepare(data_dir=folder, src="src", tgt="tgt", subword_option="spm", vocab_size=60, **files)
     return folder
-
-
-@pytest.fixture
-def made_up_scores(monkeypatch, in_process, known_speed):
-    task = Landscape()
-    monkeypatch.setattr(TranslationTask, "train", lambda _, job: task.train(job))
-    return task
-
-
-@pytest.fixture
-def uncounted(monkeypatch):
-    """Counting a child's parameters builds its model, which is slower than all else it needs."""
-    monkeypatch.setattr(Planner, "_parameters", lambda _, settings: settings.model.num_units)
 
 
 def planner_for(data_dir, **flags):
